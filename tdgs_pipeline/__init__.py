@@ -1,0 +1,27 @@
+"""Find the incorrect channels of a multi-channel fusion diagnostic, shot by shot."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that importing the package loads no torch.
+_HOMES = {
+    "Fault": "core.verdict",
+    "OperatingPoint": "core.settings",
+    "Result": "core.result",
+    "Shot": "core.shot",
+    "TdgsError": "core.errors",
+    "Verdict": "core.verdict",
+    "clean": "cleaning.clean",
+    "load_model": "similarity.model",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""Many shots: distribute them, and resume."""

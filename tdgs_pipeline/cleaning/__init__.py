@@ -1,0 +1,1 @@
+"""One shot to one result, and its repair."""

@@ -1,0 +1,26 @@
+"""The `tdgs` command. Commands import what is heavy only when they run."""
+
+import sys
+import warnings
+
+import typer
+
+from tdgs_pipeline.cli.terminal import tell
+from tdgs_pipeline.core.errors import TdgsError, UsageError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def tdgs() -> None:
+    """Find the incorrect channels of a multi-channel fusion diagnostic, shot by shot."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        try:
+            app(arguments, prog_name="tdgs")
+        except TdgsError as error:
+            tell(f"error: {error}")
+            sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,60 @@
+"""The base of all settings, and the operating point of the judging rule."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tdgs_pipeline.core.errors import SettingsError, UsageError
+
+PAPER_DEGREE = 0.9
+
+
+class Settings(BaseModel):
+    """Immutable settings that reject unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def from_yaml(cls, path: Path | str) -> Self:
+        import yaml
+
+        try:
+            with Path(path).open("rb") as stream:
+                return cls.model_validate(yaml.safe_load(stream) or {})
+        except OSError as error:
+            raise SettingsError(f"{path}: {error.strerror}.") from error
+        except yaml.YAMLError as error:
+            raise SettingsError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
+        except ValidationError as error:
+            raise SettingsError(f"{path}: {describe_invalid(error)}") from error
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Pydantic's findings on one line."""
+    return "; ".join(
+        f"{'.'.join(map(str, item['loc'])) or 'top level'}: "
+        + ("unknown key" if item["type"] == "extra_forbidden" else item["msg"])
+        for item in error.errors()
+    )
+
+
+class OperatingPoint(Settings):
+    """How pair probabilities become verdicts. Degree 1 is the absolute rule."""
+
+    degree: float = Field(default=1.0, gt=0, le=1)
+    cut: float = Field(default=0.5, gt=0, le=1)
+
+    def overridden(self, rule: str | None = None, degree: float | None = None) -> "OperatingPoint":
+        """This point under the user's rule and degree. The cut stays."""
+        if rule not in (None, "absolute", "threshold"):
+            raise UsageError(f"Unknown rule {rule!r}. Choose absolute or threshold.")
+        if degree is not None and not 0 < degree <= 1:
+            raise UsageError(f"The degree must be above 0 and at most 1, not {degree}.")
+        if rule == "absolute":
+            if degree not in (None, 1):
+                raise UsageError(f"The absolute rule has degree 1, not {degree}. Use the threshold rule.")
+            degree = 1.0
+        elif degree is None:
+            degree = PAPER_DEGREE if rule == "threshold" and self.degree == 1 else self.degree
+        return OperatingPoint(degree=degree, cut=self.cut)

@@ -1,0 +1,138 @@
+"""One array of channels in one discharge."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.timebase import StoredTime, TimeBase, UniformTime
+
+MAX_CHANNELS = 8192
+BLOCK_SAMPLES = 1 << 22
+
+
+class Samples(Protocol):
+    """A (channel, time) array whose blocks are read on demand."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def grain(self) -> tuple[int, int]:
+        """The smallest (channels, samples) block that is cheap to read: a chunk, a row, or one instant."""
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        """Real values in physical units, NaN where absent, with any strides. Callers must not write to them."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArraySamples:
+    """Samples in memory: a NumPy array, or a tensor on any device."""
+
+    values: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @property
+    def grain(self) -> tuple[int, int]:
+        strides = self.values.strides if isinstance(self.values, np.ndarray) else self.values.stride()
+        return (self.shape[0], 1) if abs(strides[0]) < abs(strides[1]) else (1, 1)
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        return self.values[rows, columns]
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """The channels of one diagnostic in one discharge.
+
+    Attributes
+    ----------
+    samples, time
+        The whole record, on the source's own time base.
+    window
+        The half-open range of samples to judge, or None for all. Nothing outside it may influence a result.
+    """
+
+    samples: Samples
+    time: TimeBase
+    channels: tuple[str, ...]
+    id: str = ""
+    array: str = ""
+    file: str = ""
+    window: tuple[int, int] | None = None
+
+    @classmethod
+    def from_array(
+        cls,
+        signals: Any,
+        time_s: ArrayLike | None = None,
+        channels: Sequence[str] | None = None,
+        id: str = "",
+    ) -> "Shot":
+        """Wrap a (channel, time) array or tensor, without copying it. Without `time_s`, time counts samples."""
+        signals = _real_matrix(signals)
+        count, length = signals.shape
+        if count > MAX_CHANNELS:
+            raise InputError(f"{count} channels are over the limit of {MAX_CHANNELS}. Is the array (time, channel)?")
+        names = numbered_channels(count) if channels is None else tuple(map(str, channels))
+        if len(names) != count:
+            raise InputError(f"The array has {count} channels but {len(names)} names.")
+        if time_s is not None and np.shape(time_s) != (length,):
+            raise InputError(f"The array has {length} samples but its time has shape {np.shape(time_s)}.")
+        time = UniformTime() if time_s is None else StoredTime(np.asarray(time_s))
+        return cls(ArraySamples(signals), time, names, id=id)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The half-open range of samples to judge."""
+        return self.window or (0, self.samples.shape[1])
+
+    def read(self, rows: slice = slice(None), columns: slice | None = None) -> NDArray[Any]:
+        """A block as a NumPy array; by default, all that is to be judged."""
+        block = self.samples.read(rows, slice(*self.span) if columns is None else columns)
+        return block if isinstance(block, np.ndarray) else block.numpy(force=True)
+
+    def time_at(self, index: int) -> float:
+        return float(self.time.read(index, index + 1)[0])
+
+    def column_blocks(self, span: tuple[int, int] | None = None) -> Iterator[slice]:
+        """Consecutive ranges of samples, each small enough to read for all channels at once."""
+        start, stop = span or self.span
+        step = max(1, BLOCK_SAMPLES // len(self.channels))
+        return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
+
+    def fingerprint(self) -> str:
+        """Recognises these samples under another file name or window, from a short stretch of them."""
+        middle = self.samples.shape[1] // 2
+        stretch = self.read(columns=slice(middle, min(middle + 64, self.samples.shape[1])))
+        return hashlib.sha256(np.nan_to_num(stretch.astype(np.float64)).tobytes()).hexdigest()[:16]
+
+
+def numbered_channels(count: int) -> tuple[str, ...]:
+    return tuple(str(number) for number in range(1, count + 1))
+
+
+def _real_matrix(signals: Any) -> Any:
+    if hasattr(signals, "is_complex"):
+        real = not signals.is_complex()
+        signals = signals.detach()
+    else:
+        if np.ma.isMaskedArray(signals):
+            signals = signals.astype(np.result_type(signals.dtype, np.float32)).filled(np.nan)
+        try:
+            signals = np.asarray(signals)
+        except ValueError as error:
+            raise InputError("The channels differ in length. Pad them with NaN.") from error
+        real = signals.dtype.kind in "fiu"
+    if not real:
+        raise InputError(f"Signals must be real numbers, not {signals.dtype}.")
+    if signals.ndim != 2 or 0 in signals.shape:
+        raise InputError(f"Signals must be a (channel, time) array with samples, not of shape {tuple(signals.shape)}.")
+    return signals

@@ -1,0 +1,1 @@
+"""Pair recalls, the measures E1-E4, and selection by preference."""

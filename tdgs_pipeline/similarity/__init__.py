@@ -1,0 +1,1 @@
+"""The pass over the samples, the pair classifiers and the model file."""

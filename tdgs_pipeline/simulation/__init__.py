@@ -1,0 +1,1 @@
+"""Healthy arrays, and faults to plant in any array."""
