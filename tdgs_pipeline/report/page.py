@@ -1,0 +1,44 @@
+"""Self-contained HTML pages, rendered from the templates beside this module."""
+
+import base64
+import io
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tdgs_pipeline.io.atomic import replacing
+from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def write_page(path: Path, template: str, *, title: str, **context: Any) -> None:
+    """Render a template that extends base.html. All that it is given is escaped."""
+    html = _environment().get_template(template).render(title=title, **context)
+    with replacing(path) as partial:
+        partial.write_text(html, encoding="utf-8", errors="replace")
+
+
+def figure_uri(figure: "Figure") -> str:
+    """A Matplotlib figure as the source of an image."""
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=150)
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(verdict_colours=VERDICT_COLOURS, partner_colours=PARTNER_COLOURS)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
