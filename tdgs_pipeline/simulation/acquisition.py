@@ -9,25 +9,28 @@ from tdgs_pipeline.simulation.discharge import log_uniform, relax
 MOST_NOISE = 0.4
 
 
-def acquire(rng: Generator, ideal: np.ndarray, noise_range: tuple[float, float], gain_scatter: float) -> np.ndarray:
+def acquire(
+    hardware: Generator, rng: Generator, ideal: np.ndarray, noise_range: tuple[float, float], gain_scatter: float
+) -> np.ndarray:
     """Record ideal (N, T) signals. `noise_range` bounds the noise, as a share of a typical channel's variation."""
     channels, samples = ideal.shape
     variation = ideal[:, :: max(1, samples // 500)].std(axis=1, keepdims=True)
-    own_share = rng.random()  # amplifier noise is the same for all; noise from the plasma follows the signal
-    level = log_uniform(rng, *noise_range) * variation**own_share * np.median(variation) ** (1 - own_share)
-    level = np.minimum(level * rng.lognormal(0, rng.uniform(0.03, 0.4), (channels, 1)), MOST_NOISE * variation)
+    own_share = hardware.random()  # amplifier noise is the same for all; noise from the plasma follows the signal
+    level = log_uniform(hardware, *noise_range) * variation**own_share * np.median(variation) ** (1 - own_share)
+    level *= hardware.lognormal(0, hardware.uniform(0.03, 0.4), (channels, 1))
+    level = np.minimum(level, MOST_NOISE * variation)
 
     signals = level * _noise(rng, channels, samples)
     signals += ideal
     if rng.random() < 0.5:
         offset, drift = rng.standard_normal((2, channels, 1)) * variation * log_uniform(rng, 0.001, 0.03)
         signals += offset + drift * np.linspace(0, 1, samples)
-    if rng.random() < 0.25:
-        signals = relax(signals, log_uniform(rng, 0.4, 4))
-    if rng.random() < 0.2:
-        step = level.min() * rng.uniform(0.3, 2)
+    if hardware.random() < 0.25:
+        signals = relax(signals, log_uniform(hardware, 0.4, 4))
+    if hardware.random() < 0.2:
+        step = level.min() * hardware.uniform(0.3, 2)
         signals = np.round(signals / step) * step
-    signals *= rng.lognormal(0, log_uniform(rng, gain_scatter / 10, gain_scatter), (channels, 1))
+    signals *= hardware.lognormal(0, log_uniform(hardware, gain_scatter / 10, gain_scatter), (channels, 1))
     return signals
 
 

@@ -13,9 +13,9 @@ from tdgs_pipeline.simulation.discharge import Discharge, log_uniform, random_di
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One kind of instrument. Each call builds a new one of that kind, and records a new discharge with it."""
+    """One kind of instrument. A call records a random discharge with it."""
 
-    ideal: Callable[[Generator, Discharge, int], np.ndarray]
+    ideal: Callable[[Generator, Generator, Discharge, int], np.ndarray]
     channel_range: tuple[int, int]
     noise_range: tuple[float, float]
     gain_scatter: float
@@ -28,12 +28,19 @@ class Diagnostic:
         *,
         disruption: bool | None = None,
         edge_bursts: bool | None = None,
+        hardware: Generator | None = None,
     ) -> np.ndarray:
-        """Return healthy (channels, samples) signals in physical units. Whatever is None is drawn at random."""
-        channels = channels or round(log_uniform(rng, *self.channel_range))
+        """Return healthy (channels, samples) signals in physical units. Whatever is None is drawn at random.
+
+        `hardware` draws the instrument itself (geometry, gains, noise levels), and `rng` the discharge. Calls whose
+        `hardware` is seeded alike give shots of one instrument.
+        """
+        hardware = hardware or rng
+        channels = channels or round(log_uniform(hardware, *self.channel_range))
         samples = samples or round(log_uniform(rng, 200, 3000))
         discharge = random_discharge(rng, samples, disruption=disruption, edge_bursts=edge_bursts)
-        return acquire(rng, self.ideal(rng, discharge, channels), self.noise_range, self.gain_scatter)
+        ideal = self.ideal(hardware, rng, discharge, channels)
+        return acquire(hardware, rng, ideal, self.noise_range, self.gain_scatter)
 
 
 DIAGNOSTICS: dict[str, Diagnostic] = {

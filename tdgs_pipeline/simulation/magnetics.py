@@ -6,10 +6,10 @@ from numpy.random import Generator
 from tdgs_pipeline.simulation.discharge import Discharge, log_uniform, relax, wander
 
 
-def mirnov(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def mirnov(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """The field's rate of change around the wall: rotating modes, bursts and turbulence over the slow equilibrium."""
     samples = len(discharge.time)
-    angles = 2 * np.pi * (rng.random() + np.linspace(0, rng.uniform(0.3, 1), channels, endpoint=False))
+    angles = 2 * np.pi * (hardware.random() + np.linspace(0, hardware.uniform(0.3, 1), channels, endpoint=False))
     places = _wall(angles)
     events = discharge.edge_bursts + np.abs(np.gradient(discharge.sawteeth)) + discharge.flash / 3
     envelope = discharge.current * (log_uniform(rng, 0.05, 1) + 2 * events) + discharge.flash / 3
@@ -21,28 +21,30 @@ def mirnov(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     rotating = discharge.mode * discharge.current
     weights = np.column_stack([patterns.real, patterns.imag, mode.real, mode.imag])
     rate = weights @ np.vstack([turbulence, rotating.real, rotating.imag])
-    rate *= 1 + rng.uniform(0, 0.7) * np.cos(angles)[:, None]  # stronger on the outboard side
+    rate *= 1 + hardware.uniform(0, 0.7) * np.cos(angles)[:, None]  # stronger on the outboard side
 
     slow = np.gradient(_plasma_part(discharge, places, 1j * places / np.abs(places)), axis=1)
     rate += slow * (log_uniform(rng, 0.1, 10) / np.abs(slow).max())
-    return rate * (_polarities(rng, channels) * log_uniform(rng, 1, 300))
+    return rate * (_polarities(hardware, channels) * log_uniform(hardware, 1, 300))
 
 
-def magnetic_probes(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def magnetic_probes(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """The integrated field along one direction at each probe, from the coils, the vessel and the plasma."""
-    places, tangents, groups = _wall_groups(rng, channels)
-    turns = rng.choice([1, 1, -1, 1j, -1j], groups.max() + 1)  # a group may be wound backwards, or face the plasma
-    field = _equilibrium(rng, discharge, places, tangents * turns[groups])
+    places, tangents, groups = _wall_groups(hardware, channels)
+    turns = hardware.choice([1, 1, -1, 1j, -1j], groups.max() + 1)  # wound backwards, or facing the plasma
+    field = _equilibrium(hardware, rng, discharge, places, tangents * turns[groups])
     ripple = np.exp(1j * discharge.mode_number * np.angle(places))[:, None] * (discharge.mode * discharge.current)
     field += log_uniform(rng, 0.0005, 0.03) * ripple.real
-    return field * (_polarities(rng, channels) * log_uniform(rng, 0.01, 0.5))
+    return field * (_polarities(hardware, channels) * log_uniform(hardware, 0.01, 0.5))
 
 
-def flux_loops(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def flux_loops(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """The poloidal flux through loops on the wall, which grows with a loop's radius."""
-    places, _, _ = _wall_groups(rng, channels)
-    area = (rng.uniform(1.6, 4) + places.real[:, None]) ** rng.uniform(0.5, 1.5)
-    return _equilibrium(rng, discharge, places, None) * (area * _polarities(rng, channels) * log_uniform(rng, 0.003, 1))
+    places, _, _ = _wall_groups(hardware, channels)
+    area = (hardware.uniform(1.6, 4) + places.real[:, None]) ** hardware.uniform(0.5, 1.5)
+    return _equilibrium(hardware, rng, discharge, places, None) * (
+        area * _polarities(hardware, channels) * log_uniform(hardware, 0.003, 1)
+    )
 
 
 def _wall(angles: np.ndarray) -> np.ndarray:
@@ -79,24 +81,26 @@ def _plasma_part(discharge: Discharge, places: np.ndarray, directions: np.ndarra
     return _coupling(places, directions, axis) @ (discharge.knot_weights * current)
 
 
-def _equilibrium(rng: Generator, discharge: Discharge, places: np.ndarray, directions: np.ndarray | None) -> np.ndarray:
+def _equilibrium(
+    hardware: Generator, rng: Generator, discharge: Discharge, places: np.ndarray, directions: np.ndarray | None
+) -> np.ndarray:
     samples = len(discharge.time)
-    pairs = rng.integers(2, 7)
-    coils = rng.uniform(1.15, 1.6, pairs) * _wall(np.pi * rng.random(pairs))
-    solenoid = -1.6 + 1j * np.linspace(-1, 1, 12) * rng.uniform(1, 2.5)
-    imbalance = rng.normal(1, 0.2, pairs)
+    pairs = hardware.integers(2, 7)
+    coils = hardware.uniform(1.15, 1.6, pairs) * _wall(np.pi * hardware.random(pairs))
+    solenoid = -1.6 + 1j * np.linspace(-1, 1, 12) * hardware.uniform(1, 2.5)
+    imbalance = hardware.normal(1, 0.2, pairs)
     coupling = np.column_stack(
         [
-            _coupling(places, directions, solenoid).mean(axis=1) * log_uniform(rng, 1, 10),
+            _coupling(places, directions, solenoid).mean(axis=1) * log_uniform(hardware, 1, 10),
             _coupling(places, directions, coils) + imbalance * _coupling(places, directions, coils.conj()),
         ]
     )
     currents = np.vstack([_coil_current(rng, discharge) for _ in range(pairs + 1)])
     # The vessel's eddy currents delay what the coils do, differently at each sensor.
-    delayed = relax(currents, samples * log_uniform(rng, 0.003, 0.1))
-    shielded = np.clip(rng.uniform(0, 0.7) + rng.uniform(0, 0.3) * np.cos(np.angle(places))[:, None], 0, 1)
+    delayed = relax(currents, samples * log_uniform(hardware, 0.003, 0.1))
+    shielded = np.clip(hardware.uniform(0, 0.7) + hardware.uniform(0, 0.3) * np.cos(np.angle(places))[:, None], 0, 1)
     vacuum = np.hstack([coupling * (1 - shielded), coupling * shielded]) @ np.vstack([currents, delayed])
-    return _plasma_part(discharge, places, directions) + vacuum * log_uniform(rng, 0.1, 3)
+    return _plasma_part(discharge, places, directions) + vacuum * log_uniform(hardware, 0.1, 3)
 
 
 def _coil_current(rng: Generator, discharge: Discharge) -> np.ndarray:

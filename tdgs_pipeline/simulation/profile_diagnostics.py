@@ -12,63 +12,63 @@ X_RAYS = Response(peaking=2.5, floor=0.05, sawteeth=0.9, edge_bursts=2.0, pellet
 RADIATION = Response(peaking=0.5, floor=0.8, sawteeth=0.3, edge_bursts=3.0, pellets=2.0, mode=0.1, local_changes=1.5)
 
 
-def interferometer(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def interferometer(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """Line-integrated density along horizontal chords."""
-    return observe(rng, discharge, _horizontal_chords(rng, channels), DENSITY) * (
-        discharge.density * log_uniform(rng, 1e19, 2e20)
+    return observe(rng, discharge, _horizontal_chords(hardware, channels), DENSITY) * (
+        discharge.density * log_uniform(hardware, 1e19, 2e20)
     )
 
 
-def polarimeter(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def polarimeter(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """Faraday rotation along horizontal chords: density times the field along the beam, so odd about the axis."""
-    points = _horizontal_chords(rng, channels)
+    points = _horizontal_chords(hardware, channels)
     position = flux_coordinates(discharge, points)
     field_along_beam = position.imag / (np.abs(position) ** 2 + rng.uniform(0.05, 0.5))
-    degrees = log_uniform(rng, 0.5, 10) * rng.choice([-1, 1])
+    degrees = log_uniform(hardware, 0.5, 10) * hardware.choice([-1, 1])
     return observe(rng, discharge, points, DENSITY, field_along_beam) * (
         degrees * discharge.density * discharge.current
     )
 
 
-def ece(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def ece(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """Electron temperature along the midplane, at radii set by equally spaced cyclotron frequencies."""
-    inner, outer = rng.uniform(-0.8, 0.1), rng.uniform(0.6, 1.0)
+    inner, outer = hardware.uniform(-0.8, 0.1), hardware.uniform(0.6, 1.0)
     major_radius = 3
     x = 1 / np.linspace(1 / (major_radius + outer), 1 / (major_radius + inner), channels) - major_radius
-    return _temperature(rng, discharge, x + 1j * rng.normal(0, 0.05))
+    return _temperature(rng, discharge, x + 1j * hardware.normal(0, 0.05))
 
 
-def ece_imaging(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def ece_imaging(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """Electron temperature on a small grid, row by row. Each row has its own antenna and gain."""
     columns = min(8, int(np.ceil(np.sqrt(channels))))
     row, column = np.divmod(np.arange(channels), columns)
-    x = rng.uniform(-0.4, 0.45) + column / columns * rng.uniform(0.15, 0.45)
-    y = (row / row.max() - 0.5) * rng.uniform(0.2, 0.9)
-    row_gains = rng.lognormal(0, rng.uniform(0, 0.25), row.max() + 1)
+    x = hardware.uniform(-0.4, 0.45) + column / columns * hardware.uniform(0.15, 0.45)
+    y = (row / row.max() - 0.5) * hardware.uniform(0.2, 0.9)
+    row_gains = hardware.lognormal(0, hardware.uniform(0, 0.25), row.max() + 1)
     return _temperature(rng, discharge, x + 1j * y) * row_gains[row, None]
 
 
-def soft_x_ray(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def soft_x_ray(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """Brightness of the hot core, seen by one or more pinhole cameras."""
-    points, gains = _cameras(rng, channels)
+    points, gains = _cameras(hardware, channels)
     emission = discharge.density ** rng.uniform(1, 2) * discharge.temperature ** rng.uniform(0.5, 1.5)
     brightness = observe(rng, discharge, points, X_RAYS)
     brightness *= emission * np.sqrt(discharge.impurities) + rng.uniform(0, 0.15) * discharge.flash
-    return brightness * (gains * log_uniform(rng, 10, 1e4))
+    return brightness * (gains * log_uniform(hardware, 10, 1e4))
 
 
-def bolometer(rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
+def bolometer(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
     """Radiation from the bulk, the divertor and a patch at the edge, seen by one or more cameras of slow foils."""
-    points, gains = _cameras(rng, channels)
+    points, gains = _cameras(hardware, channels)
     power = discharge.density * (0.5 + discharge.heating)
     brightness = observe(rng, discharge, points, RADIATION) * (power * discharge.impurities + discharge.flash)
-    divertor = complex(rng.uniform(-0.5, 0.3), -rng.uniform(0.7, 1.2))
+    divertor = complex(hardware.uniform(-0.5, 0.3), -hardware.uniform(0.7, 1.2))
     edge_patches = 0.8 * np.exp(2j * np.pi * rng.random(rng.integers(0, 3)))
     for centre in (divertor, *edge_patches):
         course = np.exp(rng.uniform(0.1, 0.9) * wander(rng, discharge.time))
         course = power * (course + log_uniform(rng, 0.3, 5) * discharge.edge_bursts) + rng.random() * discharge.flash
         brightness += moving_source(rng, discharge, points, centre) * (course * log_uniform(rng, 0.05, 2))
-    return relax(brightness, log_uniform(rng, 0.1, 3)) * (gains * log_uniform(rng, 1e4, 1e6))
+    return relax(brightness, log_uniform(hardware, 0.1, 3)) * (gains * log_uniform(hardware, 1e4, 1e6))
 
 
 def _horizontal_chords(rng: Generator, channels: int) -> np.ndarray:
