@@ -1,0 +1,186 @@
+"""Each kind of fault, as a function from a healthy trace to a faulty one, sized by that trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.simulation import waveforms
+from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform
+
+
+@dataclass(frozen=True)
+class Healthy:
+    """A finite trace, with its standard deviation and the size of its sample-to-sample noise."""
+
+    values: Trace
+    size: float
+    noise: float
+
+    @classmethod
+    def of(cls, values: Trace) -> "Healthy":
+        size = float(values.std()) or float(abs(values[0])) or 1.0
+        # Second differences of white noise have a mean magnitude of twice its deviation.
+        return cls(values, size, min(size, float(np.abs(np.diff(values, 2)).mean()) / 2))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def replaced(self, span: slice, values: Trace | float) -> Trace:
+        changed = self.values.copy()
+        changed[span] = values
+        return changed
+
+    def plus(self, span: slice, addition: Trace) -> Trace:
+        return self.replaced(span, self.values[span] + addition[span])
+
+
+def _onset(rng: Generator, length: int) -> slice:
+    return slice(int(length * rng.uniform(0.05, 0.92)), length)
+
+
+def _interval(rng: Generator, length: int, shortest: float = 0.04) -> slice:
+    width = max(2, int(length * log_uniform(rng, shortest, 0.55)))
+    start = int(rng.uniform(0.03, 0.97) * (length - width))
+    return slice(start, start + width)
+
+
+def _any_span(rng: Generator, length: int, whole: float) -> slice:
+    if rng.random() < whole:
+        return slice(0, length)
+    return _onset(rng, length) if rng.random() < 0.4 else _interval(rng, length, 0.08)
+
+
+def _jump(trace: Healthy, rng: Generator) -> Trace:
+    changed = trace.values.copy()
+    height = trace.size * log_uniform(rng, 0.5, 8)
+    for _ in range(rng.choice([1, 1, 1, 2, 3])):
+        changed[_onset(rng, len(trace))] += either_sign(rng) * height * rng.uniform(0.8, 1.3)
+    return changed
+
+
+def _dead(trace: Healthy, rng: Generator) -> Trace:
+    level = rng.choice([0, 0, trace.values[0], trace.size * rng.normal()])
+    floor = rng.choice(
+        [0, min(trace.noise, 0.3 * trace.size), trace.size * log_uniform(rng, 1e-4, 0.2)], p=(0.1, 0.3, 0.6)
+    )
+    return level + floor * waveforms.noise(rng, len(trace))[0]
+
+
+def _stuck(trace: Healthy, rng: Generator) -> Trace:
+    span = _any_span(rng, len(trace), whole=0)
+    return trace.replaced(span, trace.values[span.start])
+
+
+def _dropout(trace: Healthy, rng: Generator) -> Trace:
+    baseline = rng.choice([0, trace.values[: len(trace) // 50 + 1].mean(), np.quantile(trace.values, 0.02)])
+    floor = baseline + rng.choice([0, trace.noise, 0.01 * trace.size]) * rng.random() * rng.standard_normal(len(trace))
+    changed = trace.values.copy()
+    for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
+        span = _interval(rng, len(trace), 0.03) if rng.random() < 0.85 else _onset(rng, len(trace))
+        changed[span] = floor[span]
+    return changed
+
+
+def _clip(trace: Healthy, rng: Generator) -> Trace:
+    share = rng.uniform(0.07, 0.5)
+    low, middle, high = np.quantile(trace.values, [share, 0.5, 1 - share])
+    sides = rng.random()
+    if sides < 0.35:
+        return np.clip(trace.values, *np.quantile(trace.values, [share / 2, 1 - share / 2]))
+    upward = trace.values.max() > -trace.values.min() if sides < 0.9 else middle < 0
+    return np.minimum(trace.values, high) if upward else np.maximum(trace.values, low)
+
+
+def _spikes(trace: Healthy, rng: Generator) -> Trace:
+    count = int(log_uniform(rng, 1, min(40, len(trace) / 15 + 2)))
+    height = max(trace.size * log_uniform(rng, 2, 30), 10 * trace.noise)
+    signs = rng.choice([-1, 1], count) if rng.random() < 0.6 else either_sign(rng)
+    heights, starts = height * signs * rng.uniform(0.6, 1.4, count), rng.integers(len(trace), size=count)
+    changed = trace.values.copy()
+    for offset in range(rng.choice([1, 1, 1, 2, 3])):
+        changed[np.minimum(starts + offset, len(trace) - 1)] += heights
+    return changed
+
+
+def _noise(trace: Healthy, rng: Generator) -> Trace:
+    level = log_uniform(rng, 0.2, 3) if rng.random() < 0.8 else log_uniform(rng, 3, 100)
+    level = max(trace.size * level, min(trace.noise * rng.uniform(5, 10), trace.size * rng.uniform(0.8, 3)))
+    hiss = waveforms.noise(rng, len(trace))[0]
+    if rng.random() < 0.2:
+        hiss *= np.exp(0.6 * waveforms.wander(rng, len(trace), rng.uniform(3, 40))[0])
+    return trace.plus(_any_span(rng, len(trace), whole=0.6), level * hiss)
+
+
+def _drift(trace: Healthy, rng: Generator) -> Trace:
+    start = 0 if rng.random() < 0.7 else rng.uniform(0, 0.6)
+    growth = np.maximum(np.linspace(-start / (1 - start), 1, len(trace)), 0) ** rng.choice([1, rng.uniform(0.7, 2.5)])
+    if rng.random() < 0.25:
+        growth *= 1 + 0.25 * waveforms.wander(rng, len(trace), 4)[0]
+    return trace.values + either_sign(rng) * trace.size * log_uniform(rng, 1.3, 12) * growth
+
+
+def _pickup(trace: Healthy, rng: Generator) -> Trace:
+    angle = np.linspace(0, 2 * np.pi * log_uniform(rng, 7, max(8, len(trace) / 2.2)), len(trace)) + rng.uniform(0, 6.3)
+    wave = np.sin(angle)
+    if rng.random() < 0.35:
+        wave += rng.random() * np.sin(2 * angle + rng.uniform(0, 6.3)) + rng.random() * np.sin(3 * angle) / 2
+    level = log_uniform(rng, 0.45, 3) if rng.random() < 0.8 else log_uniform(rng, 3, 30)
+    return trace.plus(_any_span(rng, len(trace), whole=0.8), max(level * trace.size, 2 * trace.noise) * wave)
+
+
+def _gain(trace: Healthy, rng: Generator) -> Trace:
+    if rng.random() < 0.5:
+        span = _onset(rng, len(trace))
+        return trace.replaced(span, trace.values[span] * log_uniform(rng, 1.45, 4) ** either_sign(rng))
+    factor = log_uniform(rng, 2.2, 6) if rng.random() < 0.65 else log_uniform(rng, 6, rng.choice([40, 1e5]))
+    return trace.values * factor ** (-1 if rng.random() < 0.6 else 1)
+
+
+def _foreign(trace: Healthy, rng: Generator) -> Trace:
+    origin = rng.random()
+    if origin < 0.15:
+        return np.roll(trace.values[:: either_sign(rng)], int(len(trace) * rng.uniform(0.2, 0.8)))
+    other = waveforms.red_noise(rng, len(trace)) if origin < 0.65 else waveforms.source(rng, len(trace))
+    size = trace.size * (1 if rng.random() < 0.6 else log_uniform(rng, 0.3, 20))
+    hiss = rng.choice([0, min(trace.noise, 0.3 * trace.size)]) * rng.standard_normal(len(trace))
+    return trace.values.mean() + size * waveforms.standardised(other) + hiss
+
+
+def _coarse(trace: Healthy, rng: Generator) -> Trace:
+    step = max(np.ptp(trace.values) / log_uniform(rng, 1.5, 8), 0.5 * trace.size)
+    origin = rng.choice([0, trace.values.min(), step * rng.random()])
+    return origin + np.round((trace.values - origin) / step) * step
+
+
+def _gap(trace: Healthy, rng: Generator) -> Trace:
+    return trace.replaced(_interval(rng, len(trace)), np.nan)
+
+
+def _unknown(trace: Healthy, rng: Generator) -> Trace:
+    """A sensor that answers far too slowly, or a stretch stored backwards."""
+    if rng.random() < 0.6:
+        sluggish = waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.08, 1))
+        return sluggish * (1 if rng.random() < 0.4 else log_uniform(rng, 3, 100))
+    span = _interval(rng, len(trace), 0.25)
+    return trace.replaced(span, trace.values[span][::-1])
+
+
+MAKERS: dict[Fault, Callable[[Healthy, Generator], Trace]] = {
+    Fault.JUMP: _jump,
+    Fault.DEAD: _dead,
+    Fault.STUCK: _stuck,
+    Fault.DROPOUT: _dropout,
+    Fault.CLIP: _clip,
+    Fault.SPIKES: _spikes,
+    Fault.NOISE: _noise,
+    Fault.DRIFT: _drift,
+    Fault.PICKUP: _pickup,
+    Fault.GAIN: _gain,
+    Fault.FOREIGN: _foreign,
+    Fault.COARSE: _coarse,
+    Fault.GAP: _gap,
+    Fault.UNKNOWN: _unknown,
+}
