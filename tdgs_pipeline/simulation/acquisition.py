@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from tdgs_pipeline.simulation.discharge import log_uniform, relax
+from tdgs_pipeline.simulation.waveforms import log_uniform, low_passed
 
 # Beyond this share of a channel's own variation, noise would make it a fault.
 MOST_NOISE = 0.4
@@ -26,7 +26,7 @@ def acquire(
         offset, drift = rng.standard_normal((2, channels, 1)) * variation * log_uniform(rng, 0.001, 0.03)
         signals += offset + drift * np.linspace(0, 1, samples)
     if hardware.random() < 0.25:
-        signals = relax(signals, log_uniform(hardware, 0.4, 4))
+        signals = low_passed(signals, log_uniform(hardware, 0.4, 4))
     if hardware.random() < 0.2:
         step = level.min() * hardware.uniform(0.3, 2)
         signals = np.round(signals / step) * step
@@ -40,7 +40,7 @@ def _noise(rng: Generator, channels: int, samples: int) -> np.ndarray:
     if rng.random() < 0.4:
         memory = log_uniform(rng, 0.5, 10)
         noise[:, 0] /= np.sqrt(2 * memory)
-        noise = relax(noise, memory) * np.sqrt(2 * memory)
+        noise = low_passed(noise, memory) * np.sqrt(2 * memory)
     if rng.random() < 0.3:
         hum = np.sin(np.arange(samples) * log_uniform(rng, 0.03, 2))
         shared = hum if rng.random() < 0.4 else rng.standard_normal(samples)

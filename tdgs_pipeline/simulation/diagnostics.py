@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from tdgs_pipeline.simulation import magnetics, profile_diagnostics
 from tdgs_pipeline.simulation.acquisition import acquire
-from tdgs_pipeline.simulation.discharge import Discharge, log_uniform, random_discharge
+from tdgs_pipeline.simulation.discharge import Discharge, random_discharge
+from tdgs_pipeline.simulation.waveforms import log_uniform
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
+from tdgs_pipeline.simulation.waveforms import log_uniform, low_passed
+
 KNOTS = 10
 
 
@@ -46,21 +48,11 @@ class Discharge:
     knot_weights: np.ndarray  # (KNOTS, T): how much of each knot's shape the plasma has
 
 
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return low * (high / low) ** rng.random()
-
-
-def relax(values: np.ndarray, samples: float) -> np.ndarray:
-    """Follow `values` along the last axis with a time constant of `samples`."""
-    memory = np.exp(-1 / samples)
-    return lfilter([1 - memory], [1, -memory], values, zi=memory * values[..., :1])[0]
-
-
-def wander(rng: Generator, time: np.ndarray, most_turns: float = 40) -> np.ndarray:
-    """A random course of order one that changes direction a few times."""
+def meander(rng: Generator, time: np.ndarray, most_turns: float = 40) -> np.ndarray:
+    """A random course of order one: a few ramps with rounded corners."""
     turns = int(log_uniform(rng, 3, most_turns))
     course = np.interp(time, np.linspace(0, 1, turns), rng.standard_normal(turns))
-    return relax(course, len(time) / turns * rng.uniform(0.05, 0.6))
+    return low_passed(course, len(time) / turns * rng.uniform(0.05, 0.6))
 
 
 def random_discharge(
@@ -86,13 +78,13 @@ def random_discharge(
     alive = ramp_up * ramp_down
     burn_through = (time > start) * _decay(np.abs(time - start) / (0.2 * rise)) * (rng.random() < 0.4)
 
-    heating = relax(_heating_steps(rng, time), samples * log_uniform(rng, 0.001, 0.04))
+    heating = low_passed(_heating_steps(rng, time), samples * log_uniform(rng, 0.001, 0.04))
     pellets = _pulses(rng, samples, log_uniform(rng, 1, 15), 0.8) * _phase(rng, time) * (rng.random() < 0.25)
     sawteeth, heat_pulses = _sawteeth(rng, time) * (rng.random() < 0.55)
     bursts = _pulses(rng, samples, log_uniform(rng, 6, min(300, samples / 8)), 0.25) * _phase(rng, time) * edge_bursts
 
     def vary(most: float) -> np.ndarray:
-        return np.exp(log_uniform(rng, most / 15, most) * wander(rng, time))
+        return np.exp(log_uniform(rng, most / 15, most) * meander(rng, time))
 
     # A disruption throws the plasma to its last knot.
     progress = np.clip((time - max(start, 0)) / (min(end, 1) - max(start, 0)), 0, 1) * (KNOTS - 2)
@@ -152,15 +144,15 @@ def _sawteeth(rng: Generator, time: np.ndarray) -> np.ndarray:
     """The core's slow rise and sudden crash, and the delayed pulse that each crash sends outward."""
     samples = len(time)
     period = log_uniform(rng, max(5, samples / 400), samples / 5)
-    cycle = np.cumsum(np.exp(0.2 * wander(rng, time)) / period) % 1
+    cycle = np.cumsum(np.exp(0.2 * meander(rng, time)) / period) % 1
     core = (cycle ** rng.uniform(0.5, 1) - 0.5) * _phase(rng, time)
-    return np.stack([core, -relax(core, period * rng.uniform(0.02, 0.3))])
+    return np.stack([core, -low_passed(core, period * rng.uniform(0.02, 0.3))])
 
 
 def _rotating_mode(rng: Generator, time: np.ndarray, locks_at: float | None) -> np.ndarray:
     samples = len(time)
-    frequency = log_uniform(rng, 8 / samples, 0.25) * np.exp(log_uniform(rng, 0.01, 0.3) * wander(rng, time))
-    amplitude = _phase(rng, time) * np.exp(0.5 * wander(rng, time))
+    frequency = log_uniform(rng, 8 / samples, 0.25) * np.exp(log_uniform(rng, 0.01, 0.3) * meander(rng, time))
+    amplitude = _phase(rng, time) * np.exp(0.5 * meander(rng, time))
     if locks_at is not None:
         rotating = np.clip((locks_at - time) / rng.uniform(0.03, 0.3), 0, 1)
         frequency, amplitude = frequency * rotating, amplitude + (1 - rotating)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from tdgs_pipeline.simulation.discharge import Discharge, log_uniform, relax, wander
+from tdgs_pipeline.simulation.discharge import Discharge, meander
+from tdgs_pipeline.simulation.waveforms import log_uniform, low_passed
 
 
 def mirnov(hardware: Generator, rng: Generator, discharge: Discharge, channels: int) -> np.ndarray:
@@ -15,7 +16,7 @@ def mirnov(hardware: Generator, rng: Generator, discharge: Discharge, channels: 
     envelope = discharge.current * (log_uniform(rng, 0.05, 1) + 2 * events) + discharge.flash / 3
 
     waves = rng.integers(2, 7)
-    turbulence = relax(rng.standard_normal((2 * waves, samples)), log_uniform(rng, 0.3, 5)) * envelope
+    turbulence = low_passed(rng.standard_normal((2 * waves, samples)), log_uniform(rng, 0.3, 5)) * envelope
     patterns = np.exp(1j * np.outer(angles, rng.integers(0, 7, waves))) * rng.lognormal(-1, 0.5, waves)
     mode = np.exp(1j * discharge.mode_number * (angles + rng.uniform(0, 0.5) * np.sin(angles)))
     rotating = discharge.mode * discharge.current
@@ -97,7 +98,7 @@ def _equilibrium(
     )
     currents = np.vstack([_coil_current(rng, discharge) for _ in range(pairs + 1)])
     # The vessel's eddy currents delay what the coils do, differently at each sensor.
-    delayed = relax(currents, samples * log_uniform(hardware, 0.003, 0.1))
+    delayed = low_passed(currents, samples * log_uniform(hardware, 0.003, 0.1))
     shielded = np.clip(hardware.uniform(0, 0.7) + hardware.uniform(0, 0.3) * np.cos(np.angle(places))[:, None], 0, 1)
     vacuum = np.hstack([coupling * (1 - shielded), coupling * shielded]) @ np.vstack([currents, delayed])
     return _plasma_part(discharge, places, directions) + vacuum * log_uniform(hardware, 0.1, 3)
@@ -113,5 +114,5 @@ def _coil_current(rng: Generator, discharge: Discharge) -> np.ndarray:
         corners = rng.integers(3, 9)
         current = np.interp(time, np.sort(rng.random(corners)), np.r_[0, rng.normal(0, 0.7, corners - 2), 0])
     else:
-        current = -relax(discharge.current, len(time) * 0.01) * (0.5 + 0.1 * wander(rng, time))
+        current = -low_passed(discharge.current, len(time) * 0.01) * (0.5 + 0.1 * meander(rng, time))
     return current * rng.lognormal(0, 0.5)

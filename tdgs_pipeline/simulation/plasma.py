@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from tdgs_pipeline.simulation.discharge import KNOTS, Discharge, log_uniform, wander
+from tdgs_pipeline.simulation.discharge import KNOTS, Discharge, meander
+from tdgs_pipeline.simulation.waveforms import log_uniform
 
 POINTS_PER_CHORD = 20
 
@@ -77,7 +78,7 @@ def observe(
         (size(response.edge_bursts) * bump(radius - 1, 0.3) * np.tanh((radius - 0.95) / 0.05), discharge.edge_bursts),
         (size(response.pellets) * (0.3 + bump(radius - rng.uniform(0.4, 0.9), 0.25)), discharge.pellets),
         (size(response.local_changes) * bump(radius - rng.uniform(0, 0.6), 0.25), discharge.heating),
-        (size(response.local_changes) * bump(radius - rng.random(), 0.3) / 3, wander(rng, discharge.time, 100)),
+        (size(response.local_changes) * bump(radius - rng.random(), 0.3) / 3, meander(rng, discharge.time, 100)),
         (island.real, discharge.mode.real),
         (island.imag, discharge.mode.imag),
     ]

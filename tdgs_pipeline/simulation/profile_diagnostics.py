@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
-from tdgs_pipeline.simulation.discharge import Discharge, log_uniform, relax, wander
+from tdgs_pipeline.simulation.discharge import Discharge, meander
 from tdgs_pipeline.simulation.plasma import Response, chords, fan, flux_coordinates, moving_source, observe
+from tdgs_pipeline.simulation.waveforms import log_uniform, low_passed
 
 DENSITY = Response(peaking=0.7, floor=0.2, sawteeth=0.15, edge_bursts=0.5, pellets=0.8, mode=0.15, local_changes=0.3)
 TEMPERATURE = Response(peaking=1.5, floor=0.1, sawteeth=0.5, edge_bursts=0.6, pellets=-0.5, mode=0.2, local_changes=0.5)
@@ -65,10 +66,10 @@ def bolometer(hardware: Generator, rng: Generator, discharge: Discharge, channel
     divertor = complex(hardware.uniform(-0.5, 0.3), -hardware.uniform(0.7, 1.2))
     edge_patches = 0.8 * np.exp(2j * np.pi * rng.random(rng.integers(0, 3)))
     for centre in (divertor, *edge_patches):
-        course = np.exp(rng.uniform(0.1, 0.9) * wander(rng, discharge.time))
+        course = np.exp(rng.uniform(0.1, 0.9) * meander(rng, discharge.time))
         course = power * (course + log_uniform(rng, 0.3, 5) * discharge.edge_bursts) + rng.random() * discharge.flash
         brightness += moving_source(rng, discharge, points, centre) * (course * log_uniform(rng, 0.05, 2))
-    return relax(brightness, log_uniform(hardware, 0.1, 3)) * (gains * log_uniform(hardware, 1e4, 1e6))
+    return low_passed(brightness, log_uniform(hardware, 0.1, 3)) * (gains * log_uniform(hardware, 1e4, 1e6))
 
 
 def _horizontal_chords(rng: Generator, channels: int) -> np.ndarray:
