@@ -5,14 +5,22 @@ from typing import Any
 
 # Names load on first use, so that importing the package loads no torch.
 _HOMES = {
+    "Campaign": "campaign.run",
     "Fault": "core.verdict",
     "OperatingPoint": "core.settings",
+    "Reading": "core.reading",
     "Result": "core.result",
     "Shot": "core.shot",
     "TdgsError": "core.errors",
     "Verdict": "core.verdict",
     "clean": "cleaning.clean",
+    "clean_files": "campaign.run",
     "load_model": "similarity.model",
+    "mask": "cleaning.masks",
+    "masked": "cleaning.masks",
+    "read_result": "io.results",
+    "repair": "cleaning.repair",
+    "simulate": "simulation.simulate",
 }
 __all__ = sorted(_HOMES)
 

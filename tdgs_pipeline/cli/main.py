@@ -5,6 +5,8 @@ import warnings
 
 import typer
 
+from tdgs_pipeline.cli.clean import clean
+from tdgs_pipeline.cli.simulate import simulate
 from tdgs_pipeline.cli.terminal import tell
 from tdgs_pipeline.core.errors import TdgsError, UsageError
 
@@ -14,6 +16,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def tdgs() -> None:
     """Find the incorrect channels of a multi-channel fusion diagnostic, shot by shot."""
+
+
+app.command()(clean)
+app.command()(simulate)
 
 
 def main(arguments: list[str] | None = None) -> None:
