@@ -19,6 +19,7 @@ _HOMES = {
     "mask": "cleaning.masks",
     "masked": "cleaning.masks",
     "read_result": "io.results",
+    "plot": "report.plot",
     "repair": "cleaning.repair",
     "simulate": "simulation.simulate",
 }

@@ -2,9 +2,11 @@
 
 import base64
 import io
+import os
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -20,6 +22,11 @@ def write_page(path: Path, template: str, *, title: str, **context: Any) -> None
     html = _environment().get_template(template).render(title=title, **context)
     with replacing(path) as partial:
         partial.write_text(html, encoding="utf-8", errors="replace")
+
+
+def relative_link(page: Path, target: Path) -> str:
+    """A link that still works when the folder that holds both is moved."""
+    return quote(os.fsencode(Path(os.path.relpath(target, page.parent)).as_posix()))
 
 
 def figure_uri(figure: "Figure") -> str:

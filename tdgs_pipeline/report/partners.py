@@ -1,0 +1,49 @@
+"""What channels are compared with in a plot: their closest correct partners, and a common range."""
+
+import numpy as np
+
+from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.report.envelope import Envelope
+from tdgs_pipeline.report.palette import PARTNER_COLOURS
+
+_NEIGHBOUR_BONUS = 0.3
+
+
+def closest_partners(result: Result, traces: Envelope) -> list[list[int]]:
+    """For each channel, the correct ones whose shape is nearest to its own outside its faulty intervals.
+
+    Pair probabilities cannot tell, since an incorrect channel is dissimilar from all. Nearby rows get a bonus, which
+    decides for a channel that has no shape left.
+    """
+    middle = (traces.low + traces.high) / 2
+    healthy = ~np.isnan(middle)
+    for channel, spans in enumerate(result.spans):
+        outside = healthy[channel].copy()
+        for span in spans:
+            outside[traces.bins_of(span)] = False
+        if outside.mean() > 0.1:
+            healthy[channel] = outside
+    correct = np.flatnonzero(result.having(Verdict.CORRECT))
+    own, others = _unit_shapes(middle, healthy), _unit_shapes(middle[correct], ~np.isnan(middle[correct]))
+    partners = []
+    for channel, (shape, bins) in enumerate(zip(own, healthy, strict=True)):
+        candidates = others if bins.all() else _unit_shapes(others, np.broadcast_to(bins, others.shape))
+        closeness = candidates @ shape + _NEIGHBOUR_BONUS / np.abs(correct - channel).clip(1)
+        ranked = correct[np.argsort(-closeness)]
+        partners.append(ranked[ranked != channel][: len(PARTNER_COLOURS)].tolist())
+    return partners
+
+
+def overview_range(result: Result, traces: Envelope) -> tuple[float, float]:
+    """The range for all traces together, which one wild channel cannot stretch far."""
+    trusted, incorrect = np.flatnonzero(~result.flagged).tolist(), np.flatnonzero(result.incorrect).tolist()
+    return traces.shared_range(trusted or range(len(result.channels)), incorrect)
+
+
+def _unit_shapes(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Rows with zero mean and unit length over the kept bins, and zero elsewhere."""
+    values = np.where(kept, values, 0)
+    centred = (values - values.sum(axis=1, keepdims=True) / kept.sum(axis=1, keepdims=True).clip(1)) * kept
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    return (centred / np.where(lengths > 0, lengths, 1)).astype(np.float32)

@@ -1,0 +1,101 @@
+"""One result as a Matplotlib figure."""
+
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.report.envelope import Envelope, envelope
+from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
+from tdgs_pipeline.report.partners import closest_partners, overview_range
+
+_PER_ROW = 3
+
+
+def plot(result: Result, channels: list[str] | None = None) -> Figure:
+    """Draw all traces, the pair similarities, and some channels with their closest correct partners.
+
+    Parameters
+    ----------
+    channels
+        The names of the channels that get a panel of their own. By default, the six most suspect incorrect ones.
+    """
+    rows = _rows(result, channels)
+    traces = envelope(result.require_source())
+    extra = -(-len(rows) // _PER_ROW)
+    figure = pyplot.figure(figsize=(12, 3.8 + 2.6 * extra), layout="constrained")
+    grid = figure.add_gridspec(1 + extra, _PER_ROW, height_ratios=[3.8] + [2.6] * extra)
+    _draw_overview(figure.add_subplot(grid[0, :-1]), result, traces)
+    _draw_similarity(figure.add_subplot(grid[0, -1]), result)
+    partners = closest_partners(result, traces)
+    for position, row in enumerate(rows):
+        _draw_comparison(figure.add_subplot(grid[_PER_ROW + position]), result, traces, row, partners[row])
+    return figure
+
+
+def _rows(result: Result, names: list[str] | None) -> list[int]:
+    if names is None:
+        incorrect = np.flatnonzero(result.incorrect)
+        return sorted(incorrect[np.argsort(-result.scores[incorrect], kind="stable")][: 2 * _PER_ROW].tolist())
+    if unknown := [name for name in names if name not in result.channels]:
+        raise UsageError(f"No channel is named {unknown[0]!r}. The first is {result.channels[0]!r}.")
+    return [result.channels.index(name) for name in names]
+
+
+def _draw_overview(axes: Axes, result: Result, traces: Envelope) -> None:
+    for verdict in (Verdict.CORRECT, Verdict.UNJUDGED, Verdict.INCORRECT):
+        rows = np.flatnonzero(result.having(verdict))
+        if not len(rows):
+            continue
+        opacity = 0.9 if verdict == Verdict.INCORRECT else float(np.clip(2 / np.sqrt(len(rows)), 0.08, 0.7))
+        for row in rows:
+            _draw_trace(axes, traces, row, VERDICT_COLOURS[verdict], opacity)
+        axes.plot([], color=VERDICT_COLOURS[verdict], label=f"{len(rows)} {verdict}")
+    low, high = overview_range(result, traces)
+    if high > low:
+        axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
+    _finish(axes, result.title or "All traces", "large")
+
+
+def _draw_similarity(axes: Axes, result: Result) -> None:
+    ends = [VERDICT_COLOURS[Verdict.INCORRECT], "white", VERDICT_COLOURS[Verdict.CORRECT]]
+    colours = LinearSegmentedColormap.from_list("similarity", ends).with_extremes(bad="0.88")
+    edge = len(result.channels) + 0.5
+    image = axes.imshow(result.similarity, colours, vmin=0, vmax=1, extent=(0.5, edge, edge, 0.5))
+    axes.figure.colorbar(image, ax=axes, shrink=0.85, label="probability that both are correct")
+    axes.set_title("Pair similarity", loc="left")
+    axes.set_xlabel("channel number")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _draw_comparison(axes: Axes, result: Result, traces: Envelope, row: int, partners: list[int]) -> None:
+    for partner, colour in zip(partners, PARTNER_COLOURS, strict=False):
+        _draw_trace(axes, traces, partner, colour, 0.85, result.channels[partner])
+    _draw_trace(axes, traces, row, VERDICT_COLOURS[result.verdicts[row]], 0.9, result.channels[row])
+    shade = VERDICT_COLOURS[Verdict.INCORRECT] + "1f"
+    stretches = [(first, last - first) for first, last in result.intervals[row]]
+    axes.broken_barh(stretches, (0, 1), transform=axes.get_xaxis_transform(), color=shade, linewidth=1, zorder=0)
+    _finish(axes, f"{result.channels[row]}: {result.describe_fault(row)}", "medium")
+
+
+def _draw_trace(axes: Axes, traces: Envelope, row: int, colour: str, opacity: float, label: str = "") -> None:
+    """A line that visits the minimum and the maximum of every bin."""
+    extremes = np.column_stack([traces.low[row], traces.high[row]]).ravel()
+    axes.plot(traces.time_s.repeat(2), extremes, color=colour, alpha=opacity, linewidth=0.9, label=label)
+
+
+def _finish(axes: Axes, title: str, size: str) -> None:
+    """Users' text is never read as mathematics."""
+    axes.set_title(title, loc="left", fontsize=size, parse_math=False)
+    axes.set_xlabel("time (s)")
+    axes.margins(x=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    if axes.get_legend_handles_labels()[0]:
+        for text in axes.legend(loc="upper left", fontsize="small", framealpha=0.8, edgecolor="none").get_texts():
+            text.set_parse_math(False)
