@@ -1,5 +1,6 @@
 """Workers on a Dask cluster that sees the same files under the same paths."""
 
+import logging
 import pickle
 import threading
 import warnings
@@ -27,6 +28,8 @@ class Cluster:
     def __init__(self, job: Job, address: str) -> None:
         self._address = address
         try:
+            # Dask's client is slow and noisy to give up on a malformed address.
+            distributed.comm.resolve_address(address)
             self._client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except ValueError as error:
             raise UsageError(f"--scheduler takes an address such as tcp://HOST:8786, not {address!r}.") from error
@@ -62,7 +65,13 @@ class Cluster:
             ) from error
 
     def close(self) -> None:
-        self._client.close()
+        # A client that has lost its scheduler logs a traceback as it closes, which adds nothing to our message.
+        logger = logging.getLogger("distributed.client")
+        disabled, logger.disabled = logger.disabled, True
+        try:
+            self._client.close()
+        finally:
+            logger.disabled = disabled
 
     def _lost(self) -> TdgsError:
         return TdgsError(f"{self._address}: the scheduler has gone. With --out, a new run resumes from here.")

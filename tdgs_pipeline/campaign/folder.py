@@ -76,7 +76,9 @@ class Folder:
             partial.write_text(json.dumps(vars(receipt)), encoding="ascii")
 
     def discard(self, file: Path, receipt: Receipt) -> None:
-        """Remove an input's outputs and their receipt."""
+        """Remove an input's outputs and their receipt, and a campaign page that shows them."""
+        if PAGE in receipt.kinds:
+            self.campaign_page.unlink(missing_ok=True)
         for record in receipt.records:
             for kind in receipt.kinds:
                 self.output(kind, record).unlink(missing_ok=True)

@@ -17,22 +17,25 @@ class Progress:
         self._clock = clock
         self._terminal = sys.stderr.isatty()
         self._interval_s = TERMINAL_INTERVAL_S if self._terminal else LOG_INTERVAL_S
-        self._started = self._updated = self._shown = clock()
-        self._resumed = 0
+        self._updated = self._shown = clock()
+        self._resumed = self._timed = 0
+        self._timed_s = 0.0
         self._line = ""
 
     def update(self, done: int, resumed: int, total: int) -> None:
         now = self._clock()
-        if resumed > self._resumed:  # Resumed inputs say nothing of the pace, so their time does not count.
-            self._started += now - self._updated
+        # Neither a resumed input nor the first, which waits for the workers to start, tells the pace.
+        if done > 1 and resumed == self._resumed:
+            self._timed += 1
+            self._timed_s += now - self._updated
         self._updated, self._resumed = now, resumed
         if done == total:
             return
         if now - self._shown >= self._interval_s:
             self._shown = now
             self._line = f"{done:,} of {total:,} files"
-            if done > resumed:
-                left_s = (now - self._started) / (done - resumed) * (total - done)
+            if self._timed:
+                left_s = self._timed_s / self._timed * (total - done)
                 self._line += f", about {timedelta(seconds=round(left_s))} left"
             if not self._terminal:
                 self._interval_s = min(2 * self._interval_s, MAX_LOG_INTERVAL_S)

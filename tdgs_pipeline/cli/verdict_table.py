@@ -15,7 +15,7 @@ def verdict_table(result: Result) -> str:
     lines = [printable(f"{result.file}  shot {result.shot}  {result.array}: {describe_counts(counts)}")]
     if counts[Verdict.UNJUDGED]:
         lines[0] += " (too few usable channels, or nothing for them to agree on)"
-    if flagged := [_row(result, row) for row in result.flagged.nonzero()[0]]:
+    if flagged := [_row(result, row) for row in result.flagged.nonzero()[0].tolist()]:
         rows = [_HEADER, *flagged]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for number, *cells in rows:

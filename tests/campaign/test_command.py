@@ -135,6 +135,8 @@ def test_copies_and_pages_are_written_for_each_array(tdgs_command, shots, out):
     assert tdgs_command("clean", shots / "100.h5", "--out", out, *flags).status == 0
     assert {path.parent.name for path in out.glob("[!.]*/100-*")} == {"results", "mask", "repaired", "report"}
     assert next(out.glob("report/*")).name in (out / "report.html").read_text()
+    tdgs_command("clean", shots / "100.h5", "--out", out, "--degree", "0.71")
+    assert not list(out.rglob("*.html"))
 
 
 def test_provenance_holds_the_resolved_settings(tdgs_command, shots, out):

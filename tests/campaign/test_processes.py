@@ -107,3 +107,10 @@ def test_a_cluster_agrees_despite_a_killed_worker_and_a_corrupt_file(
     assert results == expected
     assert [failure.split(":")[0] for failure in campaign.failures] == [str(tmp_path / "bad.h5")]
     assert len(csv_rows()) == 60 * 8
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "http://127.0.0.1:port"])
+def test_a_malformed_scheduler_address_is_a_wrong_call(tdgs_command, shots, address):
+    pytest.importorskip("distributed")
+    done = tdgs_command("clean", shots, "--scheduler", address)
+    assert (done.status, len(done.err.splitlines())) == (2, 1)

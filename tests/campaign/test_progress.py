@@ -12,7 +12,8 @@ def test_a_log_gets_few_lines_and_a_pace_that_leaves_out_resumed_files(capsys):
 
 def test_a_terminal_gets_one_line_that_is_erased(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    progress = Progress(iter([0, 2]).__next__)
-    progress.update(1, 0, 3)
+    progress = Progress(iter([0, 0.1, 2.1]).__next__)
+    progress.update(1, 0, 4)
+    progress.update(2, 0, 4)
     progress.erase()
-    assert capsys.readouterr().err == "\r1 of 3 files, about 0:00:04 left\x1b[K\r\x1b[K"
+    assert capsys.readouterr().err == "\r2 of 4 files, about 0:00:04 left\x1b[K\r\x1b[K"
