@@ -7,7 +7,9 @@ from typing import Any
 _HOMES = {
     "Campaign": "campaign.run",
     "Fault": "core.verdict",
+    "FloorsNotMet": "evaluation.choice",
     "OperatingPoint": "core.settings",
+    "Reading": "core.reading",
     "Reading": "core.reading",
     "Result": "core.result",
     "Shot": "core.shot",
@@ -15,13 +17,21 @@ _HOMES = {
     "Verdict": "core.verdict",
     "clean": "cleaning.clean",
     "clean_files": "campaign.run",
+    "evaluate": "evaluation.evaluate",
+    "inspect": "io.inspection",
     "load_model": "similarity.model",
     "mask": "cleaning.masks",
     "masked": "cleaning.masks",
+    "measures": "evaluation.measures",
+    "plot_measures": "report.measure_figures",
     "read_result": "io.results",
     "plot": "report.plot",
     "repair": "cleaning.repair",
+    "select": "evaluation.select",
     "simulate": "simulation.simulate",
+    "write_evaluation_page": "report.evaluation_page",
+    "read_labelled": "io.labels",
+    "read_shots": "io.shots",
 }
 __all__ = sorted(_HOMES)
 

@@ -6,6 +6,10 @@ import warnings
 import typer
 
 from tdgs_pipeline.cli.clean import clean
+from tdgs_pipeline.cli.evaluate import evaluate
+from tdgs_pipeline.cli.inspect import inspect
+from tdgs_pipeline.cli.measures import measures
+from tdgs_pipeline.cli.select import select
 from tdgs_pipeline.cli.simulate import simulate
 from tdgs_pipeline.cli.terminal import tell
 from tdgs_pipeline.core.errors import TdgsError, UsageError
@@ -19,6 +23,10 @@ def tdgs() -> None:
 
 
 app.command()(clean)
+app.command()(evaluate)
+app.command()(select)
+app.command()(measures)
+app.command()(inspect)
 app.command()(simulate)
 
 

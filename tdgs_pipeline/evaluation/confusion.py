@@ -44,12 +44,6 @@ class Confusion(NamedTuple):
 
 
 MEASURES = Measures._fields
-MEANINGS = {
-    "E1": "recall of incorrect data",
-    "E2": "precision of incorrect data",
-    "E3": "recall of correct data",
-    "E4": "precision of correct data",
-}
 
 
 def confusion(judged: Iterable[tuple[Result, Labels]]) -> Confusion:

@@ -21,10 +21,6 @@ class Grid(NamedTuple):
     degrees: tuple[float, ...]
     cuts: tuple[float, ...]
 
-    @classmethod
-    def at(cls, point: OperatingPoint) -> "Grid":
-        return cls((point.degree,), (point.cut,))
-
     def including(self, point: OperatingPoint) -> "Grid":
         return Grid(tuple(sorted({*self.degrees, point.degree})), tuple(sorted({*self.cuts, point.cut})))
 

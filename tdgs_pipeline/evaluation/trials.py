@@ -1,0 +1,100 @@
+"""Running models over labelled shots, one shot in memory at a time."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdgs_pipeline.cleaning.clean import clean
+from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning, UsageError
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
+from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.io.memory import as_shot
+from tdgs_pipeline.io.search import PathOrPaths
+from tdgs_pipeline.similarity.model import Model, load_model
+
+Shots = PathOrPaths | LabelledShot | Iterable[LabelledShot | tuple[Any, Any]]
+ModelSource = Model | Path | str | None
+OnError = Callable[[TdgsError], object] | None
+
+BUNDLED = "bundled"
+
+
+def named_model(source: ModelSource, unnamed: str = "the model") -> tuple[str, Model]:
+    """A model, and what to call it. The word `bundled` names the bundled one, unless a file has that name."""
+    if isinstance(source, Model):
+        return unnamed, source
+    if source is None or (str(source) == BUNDLED and not Path(source).is_file()):
+        return BUNDLED, load_model()
+    return str(source), load_model(source)
+
+
+def labelled_shots(
+    shots: Shots, reading: Reading | None, labels: Path | str | None, unlisted: str | None, on_error: OnError
+) -> Iterator[LabelledShot]:
+    """Shots from paths, or from memory as LabelledShots or as (signals, incorrect) pairs."""
+    items: Iterator[Any] = iter([shots] if isinstance(shots, str | os.PathLike | LabelledShot) else shots)
+    first = next(items, None)
+    if first is None:
+        return items
+    if isinstance(first, str | os.PathLike):
+        return read_labelled([first, *items], reading, labels, unlisted, on_error)
+    if labels is not None:
+        raise UsageError("A label file applies only to shots that are read from paths.")
+    return map(_labelled, chain([first], items))
+
+
+def run_trials(
+    shots: Iterable[LabelledShot], models: Mapping[str, Model], device: str, on_error: OnError
+) -> Iterator[tuple[dict[str, Result], Labels]]:
+    """Each model's result on each array that has labels. Warns of arrays without, and of those a model trained on."""
+    unlabelled = judged = 0
+    trained_on: Counter[str] = Counter()
+    for labelled in shots:
+        if (labelled.labels.incorrect == UNKNOWN).all():
+            unlabelled += 1
+            continue
+        try:
+            results = {name: clean(labelled.shot, model, device=device) for name, model in models.items()}
+            fingerprint = labelled.shot.fingerprint() if any(own.training_shots for own in models.values()) else None
+        except InputError as error:
+            if on_error is None:
+                raise
+            on_error(error)
+            continue
+        judged += 1
+        trained_on.update(name for name, model in models.items() if fingerprint in model.training_shots)
+        yield results, labelled.labels
+
+    if not judged and unlabelled:
+        raise InputError("None of the shots has labels. Store them as /incorrect, or name a CSV file with --labels.")
+    if not judged:
+        raise InputError("No shots were found that could be read.")
+    if unlabelled:
+        _warn(f"Left out {unlabelled:,} of {judged + unlabelled:,} arrays for having no labels.")
+    for name, count in trained_on.items():
+        _warn(f"{name} had {count:,} of these {judged:,} arrays in its training set, so its figures are optimistic.")
+
+
+def _labelled(item: Any) -> LabelledShot:
+    if isinstance(item, LabelledShot):
+        shot, labels = item.shot, item.labels
+    elif isinstance(item, tuple) and len(item) == 2:
+        shot, labels = as_shot(item[0]), Labels(np.asarray(item[1]))
+    else:
+        raise UsageError("Give paths, LabelledShots, or a list of (signals, incorrect) pairs.")
+    truth = np.asarray(labels.incorrect)
+    if truth.shape != (len(shot.channels),) or not np.isin(truth, (INCORRECT, CORRECT, UNKNOWN)).all():
+        raise InputError(f"Each of the {len(shot.channels)} channels needs one label: 1 incorrect, 0 correct or -1.")
+    return LabelledShot(shot, Labels(truth.astype(np.int8), labels.faults, labels.spans_s))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, TdgsWarning, stacklevel=2)

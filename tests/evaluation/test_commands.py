@@ -1,0 +1,141 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tdgs_pipeline as tdgs
+from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
+from tdgs_pipeline.core.labels import LabelledShot, Labels
+from tdgs_pipeline.evaluation import trials
+from tdgs_pipeline.evaluation.confusion import confusion
+from tdgs_pipeline.io.plain import write_plain
+
+
+@pytest.fixture(scope="module")
+def shots():
+    return list(tdgs.simulate("ece", shots=4, channels=16, samples=400, fault_share=0.2, seed=1))
+
+
+@pytest.fixture
+def folder(shots, tmp_path):
+    for labelled in shots:
+        write_plain(tmp_path / "shots" / f"{labelled.shot.id}.h5", labelled.shot, labelled.labels)
+    return tmp_path / "shots"
+
+
+@pytest.fixture
+def select(tdgs_command, folder, tmp_path):
+    def run(*options, out=tmp_path / "chosen.safetensors"):
+        return tdgs_command("select", folder, "--prefer", "E1", "--require", "E3>=0.5", "--out", out, *options)
+
+    return run
+
+
+def test_evaluate_counts_the_verdicts_that_clean_gives(tdgs_command, shots, folder):
+    run = tdgs_command("evaluate", folder, "--json", "--degree", 0.8)
+    printed = json.loads(run.out)
+    expected = confusion((tdgs.clean(own.shot, degree=0.8), own.labels) for own in shots)
+    assert (run.status, printed["shots"], printed["operating_point"]["degree"]) == (0, 4, 0.8)
+    assert printed["measured"] == expected.measures._asdict()
+    assert printed["by_fault"]["all"]["found"] == expected.WW
+    assert printed["closed_form"].keys() == printed["clustered"].keys() == {"E1", "E2", "E3", "E4"}
+
+
+def test_paths_shots_and_arrays_give_the_same_figures(shots, folder):
+    arrays = [(own.shot.read(), own.labels.incorrect.astype(bool)) for own in shots]
+    assert len({tdgs.evaluate(source).pairs for source in (folder, sorted(folder.iterdir()), shots, arrays)}) == 1
+
+
+def test_labels_in_memory_are_checked(shots):
+    with pytest.raises(InputError, match="16 channels needs one label"):
+        tdgs.evaluate([(shots[0].shot, [0, 1])])
+    with pytest.raises(UsageError, match="label file"):
+        tdgs.evaluate(shots, labels="labels.csv")
+
+
+def test_a_bad_file_is_named_and_the_others_count(tdgs_command, folder):
+    (folder / "broken.h5").write_bytes(b"no HDF5")
+    (folder / "notes.txt").write_text("unrelated")
+    run = tdgs_command("evaluate", folder)
+    assert run.status == 1
+    assert "broken.h5" in run.err
+    assert "Skipped 1 unrelated file." in run.err
+    assert "4 shots, 64 labelled channels" in run.out
+
+
+def test_shots_without_labels_are_left_out_and_counted(shots):
+    bare = LabelledShot(shots[0].shot, Labels.unknown(16))
+    with pytest.warns(TdgsWarning, match="1 of 2 arrays"):
+        assert tdgs.evaluate([bare, shots[1]]).shots == 1
+    with pytest.raises(InputError, match="None of the shots has labels"):
+        tdgs.evaluate([bare])
+
+
+def test_an_empty_folder_is_an_error(tdgs_command, tmp_path):
+    run = tdgs_command("evaluate", tmp_path, "--json")
+    assert (run.status, run.out) == (1, "")
+    assert "No shots were found" in run.err
+
+
+def test_the_report_is_self_contained_and_keeps_names_as_text(tdgs_command, shots, tmp_path):
+    write_plain(tmp_path / "<script>.h5", shots[0].shot, shots[0].labels)
+    assert tdgs_command("evaluate", tmp_path, "--report", tmp_path / "report.html").status == 0
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.findall(r'src="(.{10})', page) == ["data:image"] * 3
+    assert "&lt;script&gt;.h5" in page
+    assert "<script" not in page
+
+
+def test_no_output_replaces_a_shot(tdgs_command, select, folder):
+    first, *others = sorted(folder.iterdir())
+    before = first.read_bytes()
+    assert tdgs_command("evaluate", "--report", first, *others).status == 1
+    assert select("--force", out=first).status == 1
+    assert first.read_bytes() == before
+
+
+def test_the_selected_model_cleans_at_the_winning_point(tdgs_command, select, folder):
+    run = select("--json", "--window", "1:4")
+    printed = json.loads(run.out)
+    model = tdgs.load_model(printed["out"])
+    assert {"model": "bundled", **model.operating_point.model_dump()} == printed["winner"]
+    assert model.provenance["selection"]["cross_validated"] == printed["cross_validated"]
+    assert model.reading.window_s == (1, 4)
+    again = json.loads(tdgs_command("evaluate", folder, "--model", printed["out"], "--json").out)
+    assert again["confusion"] == printed["ranking"][0]["confusion"]
+
+
+def test_select_explains_itself_and_keeps_an_existing_model(select):
+    printed = select().out
+    for part in ("Ranking", "Trade-off front", "Rank-biased overlap", "Cross-validated by shot in 4 folds", "floors"):
+        assert part in printed
+    assert "--force" in select().err
+    assert select("--force", "--rank-by", "closed-form").status == 0
+
+
+def test_nothing_is_written_when_no_model_meets_the_floors(select, shots, folder, tmp_path):
+    write_plain(folder / "contrary.h5", shots[0].shot, Labels(1 - shots[0].labels.incorrect))
+    run = select("--require", "E1>=1", "--require", "E3>=1")
+    assert run.status == 1
+    assert "No model meets the floors" in run.err
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_each_model_judges_each_shot_once_and_training_shots_are_named(shots, monkeypatch):
+    calls = []
+    monkeypatch.setattr(trials, "clean", lambda shot, *more, **named: calls.append(shot) or tdgs.clean(shot, *more))
+    trained = replace(tdgs.load_model(), training_shots=frozenset([shots[2].shot.fingerprint()]))
+    with pytest.warns(TdgsWarning, match="model 2 had 1 of these 4 arrays in its training set"):
+        tdgs.select(iter(shots), ["bundled", trained], prefer="E1", require="E3>=0")
+    assert np.unique([shot.id for shot in calls], return_counts=True)[1].tolist() == [2] * 4
+
+
+def test_rivals_must_read_the_same_samples(select, tmp_path):
+    rivals = []
+    for last_s in (3, 4):
+        rivals += ["--model", tmp_path / f"{last_s}.safetensors"]
+        replace(tdgs.load_model(), reading=tdgs.Reading(window_s=(0, last_s))).save(rivals[-1])
+    assert select(*rivals).status == 2
+    assert select(*rivals, "--window", "0:5").status == 0
