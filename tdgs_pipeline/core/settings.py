@@ -1,7 +1,7 @@
 """The base of all settings, and the operating point of the judging rule."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -16,18 +16,26 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     @classmethod
-    def from_yaml(cls, path: Path | str) -> Self:
-        import yaml
-
+    def from_yaml(cls, path: Path | str, defaults: dict[str, Any] | None = None) -> Self:
         try:
-            with Path(path).open("rb") as stream:
-                return cls.model_validate(yaml.safe_load(stream) or {})
-        except OSError as error:
-            raise SettingsError(f"{path}: {error.strerror}.") from error
-        except yaml.YAMLError as error:
-            raise SettingsError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
+            return cls.model_validate((defaults or {}) | read_yaml(path))
         except ValidationError as error:
             raise SettingsError(f"{path}: {describe_invalid(error)}") from error
+
+
+def read_yaml(path: Path | str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        with Path(path).open("rb") as stream:
+            content = yaml.safe_load(stream)
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise SettingsError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise SettingsError(f"{path}: expected lines of the form `key: value`.")
+    return content or {}
 
 
 def describe_invalid(error: ValidationError) -> str:

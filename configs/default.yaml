@@ -1,0 +1,14 @@
+# How `tdgs train` adapts a model to your shots. A file given to --config overrides only the keys that it names.
+
+architecture: null      # null continues from the starting model; a mapping starts a new classifier from scratch
+rounds: 4               # a checkpoint follows each round
+steps_per_round: 150
+channels_per_step: 768
+repeats: 2              # how often each example is learned from
+learning_rate: 0.0006
+simulated_share: 0.6    # the share of examples from the simulator, which keep the model general
+held_out_share: 0.25    # the share of shots kept back to test the result
+most_shots: 200         # a larger archive is sampled evenly
+devices: 1              # more than one trains with DDP
+workers: 1              # processes that prepare examples, per device
+precision: 32-true      # or bf16-mixed, where the hardware has it

@@ -1,0 +1,8 @@
+# The method in its plain form, as an interpretable baseline.
+
+architecture: {classifier: distances, width: 64}
+rounds: 4
+steps_per_round: 400
+repeats: 6
+learning_rate: 0.01
+simulated_share: 0.1

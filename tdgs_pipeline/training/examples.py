@@ -1,0 +1,110 @@
+"""One shot with its truth as a row of tensors per channel, and many of them as a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
+from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity.evidence import Evidence
+from tdgs_pipeline.similarity.habits import Habits
+from tdgs_pipeline.similarity.model import Architecture
+from tdgs_pipeline.similarity.scan import BINS
+from tdgs_pipeline.similarity.survey import Survey, survey
+from tdgs_pipeline.simulation.faults import Planted
+
+Example = dict[str, Tensor]
+
+_PAIRS_PER_CHANNEL = 6
+# Few distinct batch sizes keep the convolution library's compiled kernels in its cache.
+_BATCH_MULTIPLE = 32
+_ROW_INDICES = ("links", "others")
+_KIND_NUMBERS = {fault: number for number, fault in enumerate(Fault)}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A surveyed shot, and what is known of it."""
+
+    survey: Survey
+    channels: tuple[str, ...]
+    labels: NDArray[np.int8]
+    planted: Planted | None = None
+    has_signal: bool = True
+    habits: Habits | None = None
+
+    @classmethod
+    def of_planted(
+        cls,
+        planted: Planted,
+        labels: NDArray[np.int8] | None = None,
+        channels: Sequence[str] | None = None,
+        has_signal: bool = True,
+        habits: Habits | None = None,
+    ) -> "Case":
+        """`labels` are those from before the planting; by default all correct."""
+        shot = Shot.from_array(planted.signals, channels=channels)
+        labels = np.where(planted.incorrect, INCORRECT, CORRECT if labels is None else labels).astype(np.int8)
+        return cls(survey(shot, torch.device("cpu")), shot.channels, labels, planted, has_signal, habits)
+
+
+def make_example(case: Case, architecture: Architecture, rng: Generator) -> Example | None:
+    """None when fewer than two channels vary."""
+    if len(case.survey.varying) < 2:
+        return None
+    evidence = Evidence.of(case.survey, case.channels)
+    count = len(evidence.rows)
+    own = np.arange(count)[:, None]
+    others = torch.from_numpy((own + rng.integers(1, count, (count, _PAIRS_PER_CHANNEL))) % count)
+    kinds, affected = _planted_truth(case)
+    # A gap is found without the classifier, which judges the samples that are there.
+    labels = np.where(kinds == _KIND_NUMBERS[Fault.GAP], CORRECT, case.labels)
+    kinds[labels != INCORRECT] = UNKNOWN
+    example = {"labels": torch.from_numpy(labels[evidence.rows]), "others": others}
+    if architecture.classifier == "distances":
+        return example | {"pairs": evidence.distances[own, others]}
+    familiarity = evidence.familiarity(case.habits)
+    if case.habits is not None:
+        # Channels that always fail have no habits. Healthy ones must lack them too at times, or that would be a clue.
+        familiarity[rng.random(count) < rng.choice([0.05, 0.2, 1], p=(0.6, 0.3, 0.1))] = 0
+    features = evidence.features()
+    return example | {
+        **features._replace(courses=features.courses.half())._asdict(),
+        "pairs": evidence.correlations()[own, others],
+        "familiarity": familiarity,
+        "kinds": torch.from_numpy(kinds[evidence.rows]),
+        "affected": torch.from_numpy(affected[evidence.rows]),
+        "has_signal": torch.full((count,), float(case.has_signal)),
+    }
+
+
+def _planted_truth(case: Case) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    kinds, affected = np.full(len(case.labels), UNKNOWN), np.zeros((len(case.labels), BINS), dtype=bool)
+    if case.planted is not None:
+        for row, fault in enumerate(case.planted.faults):
+            if fault is not None:
+                changed_before = np.r_[0, case.planted.mask[row].cumsum()]
+                kinds[row] = _KIND_NUMBERS[fault]
+                affected[row] = np.diff(changed_before[case.survey.digest.bounds])[:, 0] > 0
+    return kinds, affected
+
+
+def make_batch(examples: list[Example]) -> Example:
+    """Join examples along the channels. `array` numbers them; the padding is an array with unknown labels."""
+    sizes = [len(example["labels"]) for example in examples]
+    padding = -sum(sizes) % _BATCH_MULTIPLE
+    blank = {name: values.new_zeros(padding, *values.shape[1:]) for name, values in examples[0].items()}
+    for name in {"labels", "kinds", "has_signal"} & set(blank):
+        blank[name] += UNKNOWN
+    batch = {name: torch.cat([example[name] for example in (*examples, blank)]) for name in blank}
+    counts = torch.tensor([*sizes, padding])
+    batch["array"] = torch.repeat_interleave(counts)
+    for name in set(_ROW_INDICES) & set(batch):
+        batch[name] += (counts.cumsum(0) - counts)[batch["array"], None]
+    return batch

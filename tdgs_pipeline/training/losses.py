@@ -1,0 +1,52 @@
+"""What a classifier is trained to get right."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tdgs_pipeline.core.labels import CORRECT, UNKNOWN
+from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
+from tdgs_pipeline.similarity.features import Features
+from tdgs_pipeline.similarity.model import Classifier
+from tdgs_pipeline.training.examples import Example
+
+_WEIGHTS = {"pairs": 0.5, "channels": 1.0, "kinds": 0.08, "intervals": 0.15, "signal": 0.1}
+# One in this many channels of a batch is diagnosed.
+_DIAGNOSED = 10
+
+
+def losses(classifier: Classifier, batch: Example) -> dict[str, Tensor]:
+    """The weighted terms, whose sum is minimised."""
+    labels, others = batch["labels"], batch["others"]
+    if isinstance(classifier, DistanceClassifier):
+        return {"pairs": _pair_loss(classifier.log_similarity(batch["pairs"]), labels, others)}
+    features = Features(batch["courses"].float(), *(batch[name] for name in Features._fields[1:]))
+    encoding = classifier.encode(features, batch["familiarity"], functional.one_hot(batch["array"]).T.float())
+    rows = torch.arange(len(labels), device=labels.device)[:, None]
+    diagnosed = (batch["kinds"] == UNKNOWN).byte().argsort(stable=True)[: len(labels) // _DIAGNOSED]
+    kinds = batch["kinds"][diagnosed]
+    kind_logits, bin_logits = classifier.diagnose(features, encoding, diagnosed)
+    terms = {
+        "pairs": _pair_loss(classifier.log_similarity(encoding, rows, others, batch["pairs"]), labels, others),
+        "channels": _mean(_binary(encoding.correct, labels == CORRECT), labels != UNKNOWN),
+        "kinds": _mean(functional.cross_entropy(kind_logits.float(), kinds.clamp(min=0), reduction="none"), kinds >= 0),
+        "intervals": _mean(_binary(bin_logits, batch["affected"][diagnosed]).mean(1), kinds >= 0),
+        "signal": _mean(_binary(encoding.signal, batch["has_signal"] > 0), batch["has_signal"] != UNKNOWN),
+    }
+    return {name: term * _WEIGHTS[name] for name, term in terms.items()}
+
+
+def _pair_loss(log_similarity: Tensor, labels: Tensor, others: Tensor) -> Tensor:
+    """A pair is similar when both channels are correct."""
+    one, other = labels[:, None], labels[others]
+    similar, known = (one == CORRECT) & (other == CORRECT), (one != UNKNOWN) & (other != UNKNOWN)
+    log_dissimilarity = (1e-7 - log_similarity.expm1()).log()
+    return _mean(-torch.where(similar, log_similarity, log_dissimilarity), known)
+
+
+def _binary(logits: Tensor, truth: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits.float(), truth.float(), reduction="none")
+
+
+def _mean(values: Tensor, counted: Tensor) -> Tensor:
+    return (values * counted).sum() / counted.sum().clamp(min=1)

@@ -1,0 +1,36 @@
+"""The settings of a training run. configs/default.yaml explains each, and holds the defaults."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from tdgs_pipeline.core.settings import Settings, read_yaml
+from tdgs_pipeline.similarity.model import Architecture
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+
+
+class TrainingSettings(Settings):
+    architecture: Architecture | None
+    rounds: int = Field(ge=1)
+    steps_per_round: int = Field(ge=1)
+    channels_per_step: int = Field(ge=32, le=65536)
+    repeats: int = Field(ge=1, le=100)
+    learning_rate: float = Field(gt=0, le=1)
+    simulated_share: float = Field(ge=0, lt=1)
+    held_out_share: float = Field(gt=0, lt=1)
+    most_shots: int = Field(ge=2)
+    devices: int = Field(ge=1)
+    workers: int = Field(ge=0)
+    precision: Literal["32-true", "bf16-mixed"]
+
+
+def load_settings(config: TrainingSettings | Path | str | None = None) -> TrainingSettings:
+    """From a YAML file, or the name of a packaged one such as `distances`, over the defaults."""
+    if isinstance(config, TrainingSettings):
+        return config
+    path = Path(config or "default")
+    if not path.is_file() and path.name == str(path) and (CONFIGS / f"{path}.yaml").is_file():
+        path = CONFIGS / f"{path}.yaml"
+    return TrainingSettings.from_yaml(path, defaults=read_yaml(CONFIGS / "default.yaml"))

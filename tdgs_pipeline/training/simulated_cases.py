@@ -1,0 +1,42 @@
+"""The mix of simulated shots that models learn from."""
+
+import numpy as np
+from numpy.random import Generator
+
+from tdgs_pipeline.core.labels import UNKNOWN
+from tdgs_pipeline.simulation.broad import broad_array, idle_array
+from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
+from tdgs_pipeline.simulation.faults import plant_faults
+from tdgs_pipeline.simulation.waveforms import Trace, log_uniform
+from tdgs_pipeline.training.examples import Case
+
+_IDLE_SHARE, _LONG_SHARE, _PHYSICAL_SHARE, _RAGGED_SHARE = 0.025, 0.025, 0.25, 0.03
+
+
+def healthy_array(rng: Generator) -> Trace:
+    channels = samples = None
+    size = rng.random()
+    if size < _LONG_SHARE:
+        channels, samples = int(log_uniform(rng, 4, 24)), int(log_uniform(rng, 5000, 60_000))
+    elif size < 2 * _LONG_SHARE:
+        channels, samples = int(log_uniform(rng, 3, 40)), int(log_uniform(rng, 40, 130))
+    if rng.random() < _PHYSICAL_SHARE:
+        return list(DIAGNOSTICS.values())[rng.integers(len(DIAGNOSTICS))](rng, channels, samples)
+    return broad_array(rng, channels, samples)
+
+
+def simulated_case(rng: Generator) -> Case:
+    if rng.random() < _IDLE_SHARE:
+        idle = idle_array(rng, int(log_uniform(rng, 3, 64)), int(log_uniform(rng, 60, 12_000)))
+        planted = plant_faults(idle, rng, share=rng.choice([0, 0.1]))
+        case = Case.of_planted(planted, has_signal=False)
+        case.labels[:] = UNKNOWN
+        return case
+    signals = healthy_array(rng)
+    planted = plant_faults((signals / np.abs(signals).max()).astype(np.float32), rng)
+    if rng.random() < _RAGGED_SHARE:
+        # Records that start late or end early are healthy.
+        for row in np.flatnonzero((rng.random(len(signals)) < 0.2) & ~planted.incorrect):
+            cut = int(signals.shape[1] * log_uniform(rng, 0.02, 0.45)) + 1
+            planted.signals[row, slice(cut) if rng.random() < 0.3 else slice(-cut, None)] = np.nan
+    return Case.of_planted(planted)
