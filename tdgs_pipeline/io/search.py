@@ -1,13 +1,14 @@
-"""From the paths that a user gives to the inputs that may hold shots. No file is opened."""
+"""From the paths that a user gives to the inputs that may hold shots."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tdgs_pipeline.io.formats.opening import is_store
+from tdgs_pipeline.io.words import by_number
+
 SUFFIXES = {".h5", ".hdf5", ".hdf", ".he5", ".hd5", ".nc", ".nc4", ".cdf", ".mat", ".npz"}
-ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
-IMAS_MARKER = "master.h5"
 
 PathOrPaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -33,20 +34,34 @@ class Search:
 
 
 def find_inputs(paths: PathOrPaths) -> Search:
-    """Search the folders among `paths`. A path that does not exist stays an input, and fails when it is read."""
+    """Search the folders among `paths`. What is missing or cannot be listed stays an input, and fails when read."""
     inputs: dict[str, Input] = {}
     skipped = 0
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not path.is_dir() or _is_store(path):
+        if not os.path.isdir(path) or is_store(path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
             inputs[os.path.realpath(path)] = Input(path)
             continue
-        for entry in sorted(path.rglob("*")):
-            if entry.suffix.lower() in SUFFIXES:
+        for entry, is_input in _entries(path, set()):
+            if is_input:
                 inputs.setdefault(os.path.realpath(entry), Input(entry, named=False))
             else:
-                skipped += entry.is_file()
+                skipped += 1
     return Search(list(inputs.values()), skipped)
 
 
-def _is_store(folder: Path) -> bool:
-    return any((folder / marker).is_file() for marker in (*ZARR_MARKERS, IMAS_MARKER))
+def _entries(folder: Path, visited: set[str]) -> Iterator[tuple[Path, bool]]:
+    """Each entry below a folder that is not hidden, and whether it is an input."""
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    try:
+        listed = [(entry.name, entry.is_dir()) for entry in os.scandir(folder) if not entry.name.startswith(".")]
+    except OSError:
+        yield folder, True
+        return
+    for name, is_folder in sorted(listed, key=lambda entry: (by_number(entry[0]), entry[0])):
+        path = folder / name
+        if is_folder and not is_store(path):
+            yield from _entries(path, visited)
+        else:
+            yield path, is_folder or path.suffix.lower() in SUFFIXES

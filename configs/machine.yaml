@@ -1,0 +1,24 @@
+# How one machine's files are read: tdgs clean PATH --machine configs/machine.yaml
+# Copy this file and keep the keys that you need. `tdgs inspect` shows their effect; docs/reading.md explains them.
+
+# Only this time is judged, in seconds. Either end may be null.
+window_s: [0.05, null]
+
+# The shot's id, sought in the file's path followed by the array's. This takes 4711 from ece_4711_v2.h5.
+shot_id: '_(\d{4,})'
+
+# Only these arrays are read. Each key but `signals` may also stand at the top level, where it holds for all arrays.
+arrays:
+  - signals: /signals
+    axis_order: channel-first
+    time: /time
+    time_unit: s
+    # Names, globs, or 1-based numbers and ranges. A skipped channel keeps its row, and is reported as missing.
+    skip: [1]
+
+  - signals: /bolometer/power
+    names: /bolometer/chord_names
+    # Each group is judged by itself, and so are the channels that are left.
+    groups:
+      upper: [1-20]
+      lower: ["L*"]

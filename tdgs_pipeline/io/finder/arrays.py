@@ -1,0 +1,90 @@
+"""From a tree to its arrays of channels, and for everything else the reason why it is not one."""
+
+import math
+from dataclasses import dataclass, field
+
+from tdgs_pipeline.core.reading import ArrayOptions, Reading
+from tdgs_pipeline.io.finder.found import MIN_UNTIMED_SAMPLES, Found, UntimedError
+from tdgs_pipeline.io.finder.matrices import matrix_array
+from tdgs_pipeline.io.finder.selection import Candidate, covers, discovered, named_by
+from tdgs_pipeline.io.finder.series import series_array
+from tdgs_pipeline.io.finder.surroundings import PLAIN_SIGNALS, Surroundings
+from tdgs_pipeline.io.finder.times import Times
+from tdgs_pipeline.io.limits import LARGE_BYTES, MAX_COMPRESSION, LayoutError
+from tdgs_pipeline.io.tree import Node
+from tdgs_pipeline.io.words import by_number
+
+MIN_CHANNELS = 3
+
+
+@dataclass
+class Findings:
+    """`passed_over` gives the reason for each path that might have been an array of channels, but is not read."""
+
+    arrays: list[tuple[Found, ArrayOptions]] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)
+    untimed: list[UntimedError] = field(default_factory=list)
+
+    def pass_over(self, candidate: Candidate, reason: str) -> None:
+        self.passed_over |= {node.path: reason for node in _nodes(candidate)}
+
+
+def find_arrays(around: Surroundings, reading: Reading) -> Findings:
+    if reading.globs:
+        candidates = [candidate for glob in reading.globs for candidate in named_by(glob, around)]
+    else:
+        candidates = discovered(list(around.nodes.values()), around)
+    times, findings, built = Times(around), Findings(), []
+    for candidate in candidates:
+        options = reading.options_under(next((own for own in reading.arrays if covers(own.signals, candidate)), None))
+        try:
+            if isinstance(candidate, Node):
+                found = matrix_array(candidate, times, options)
+            else:
+                found = series_array(candidate, times, options)
+        except UntimedError as error:
+            findings.pass_over(candidate, "has no time")
+            if error.near_miss or max(max(node.shape) for node in _nodes(candidate)) >= MIN_UNTIMED_SAMPLES:
+                findings.untimed.append(error)
+        else:
+            built.append((found, options, candidate))
+
+    # Whatever has a time, and then whatever has enough channels, outranks the rest of the file.
+    best = max((_rank(found) for found, _, _ in built), default=0)
+    seen = set()
+    for found, options, candidate in sorted(built, key=lambda entry: -_rank(entry[0])):
+        identity = tuple(node.identity or node.path for node in _nodes(candidate))
+        if identity in seen:
+            findings.pass_over(candidate, "link to another array")
+        elif reading.globs or found.name == PLAIN_SIGNALS or 0 < _rank(found) == best:
+            _check_written(found)
+            findings.arrays.append((found, options))
+        else:
+            findings.pass_over(candidate, "too few channels" if found.is_timed else "has no time")
+        seen.add(identity)
+    findings.arrays.sort(key=lambda entry: by_number(entry[0].name))
+
+    used = {clock.source for found, _ in findings.arrays for clock in set(found.clocks) if clock}
+    for missed in findings.untimed:
+        if not findings.arrays or (missed.near_miss and missed.near_miss not in used):
+            raise missed
+    return findings
+
+
+def _nodes(candidate: Candidate) -> list[Node]:
+    return [candidate] if isinstance(candidate, Node) else list(filter(None, candidate.series))
+
+
+def _rank(found: Found) -> int:
+    if found.is_timed:
+        return 3 if len(found.channels) >= MIN_CHANNELS else 2
+    return int(found.samples.shape[1] >= MIN_UNTIMED_SAMPLES and len(found.channels) >= MIN_CHANNELS)
+
+
+def _check_written(found: Found) -> None:
+    nodes = list(filter(None, found.nodes))
+    declared = sum(node.size * node.dtype.itemsize for node in nodes)
+    if declared > LARGE_BYTES:
+        stored = sum(node.stored_bytes() if node.stored_bytes else math.inf for node in nodes)
+        if stored * MAX_COMPRESSION < declared:
+            raise LayoutError(f"{found.name} declares {declared:,} bytes but stores {stored:,}: it was never written.")

@@ -1,0 +1,59 @@
+"""An array of channels as the finder sees it, before any sample is read."""
+
+from dataclasses import dataclass
+
+from tdgs_pipeline.core.shot import Samples
+from tdgs_pipeline.io.clock import Clock
+from tdgs_pipeline.io.limits import LayoutError
+from tdgs_pipeline.io.tree import Node
+
+MIN_UNTIMED_SAMPLES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """
+    Attributes
+    ----------
+    home
+        The path of the matrix, or of the group that holds all the series.
+    nodes
+        The one (channel, time) matrix, or per channel its series or None.
+    own_paths
+        For series, per channel the path that is that channel's alone.
+    clocks
+        Per channel; all None if the file gives no time.
+    doubts
+        What had to be assumed. The user is warned of each.
+    """
+
+    name: str
+    home: str
+    channels: tuple[str, ...]
+    samples: Samples
+    clocks: tuple[Clock | None, ...]
+    nodes: tuple[Node | None, ...]
+    own_paths: tuple[str, ...] = ()
+    is_time_first: bool = False
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def is_timed(self) -> bool:
+        return any(self.clocks)
+
+
+class UntimedError(LayoutError):
+    """Something that may be an array of channels has no time. `near_miss` is a time that is almost long enough."""
+
+    def __init__(self, message: str, near_miss: str = "") -> None:
+        super().__init__(message)
+        self.near_miss = near_miss
+
+
+def mismatch(node: Node, time: Node) -> UntimedError:
+    length = min(node.shape, key=lambda size: abs(size - max(time.shape)))
+    return UntimedError(
+        f"{node.path} has {length:,} samples but {time.path} has {max(time.shape):,}. "
+        "Export both over the same interval.",
+        time.path if max(time.shape) / 2 <= length <= 2 * max(time.shape) else "",
+    )

@@ -1,0 +1,100 @@
+"""What lies around an array: its neighbours, their roles, and the facts that hold for it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from tdgs_pipeline.io.finder.roles import Role, is_ramp, role_of
+from tdgs_pipeline.io.formats.imas import ids_of
+from tdgs_pipeline.io.tree import ALL, Node, Tree, child_of, groups_above, name_of, parent_of, plain_value
+from tdgs_pipeline.io.words import NUMBER, by_number, folded, vocabulary
+
+PLAIN_SIGNALS = "/signals"
+# Groups that describe their parent's arrays.
+_ANNEXES = vocabulary(
+    """time times timebase timebases axes axis coords coordinates dims meta metadata info header params parameters
+    settings config acquisition"""
+)
+
+
+class Surroundings:
+    """An index of a tree. Its nodes are in the order of their names, and have no axes of length 1."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        ordered = sorted(tree.nodes.values(), key=lambda node: by_number(node.path))
+        self.nodes = {node.path: node for stored in ordered for node in _simplified(stored, tree)}
+        self.roles = {path: role_of(node, tree) for path, node in self.nodes.items()}
+        self.children: dict[str, list[str]] = defaultdict(list)
+        self._near: dict[str, list[Node]] = defaultdict(list)
+        self._facts: dict[str, dict[str, Any]] = {}
+        for path in {**tree.groups, **self.nodes}.keys() - {"/"}:
+            self.children[parent_of(path)].append(path)
+        for node in self.nodes.values():
+            self._near[node.group].append(node)
+            if _is_annex(node.group):
+                self._near[parent_of(node.group)].append(node)
+            for path in (*node.dims, *self.named_by(node, "coordinates"), *self.named_by(node, "ancillaryvariables")):
+                if path != node.path and self.roles.get(path, Role.TEXT) is None:
+                    self.roles[path] = Role.GEOMETRY
+        if (signals := self.nodes.get(PLAIN_SIGNALS)) and signals.is_real and signals.ndim == 2 and signals.size:
+            self.roles[PLAIN_SIGNALS] = None
+
+    def near(self, group: str) -> list[Node]:
+        """The arrays in a group, and in its groups of axes or metadata."""
+        return self._near.get(group, [])
+
+    def ids_of(self, path: str) -> str:
+        return ids_of(path, self.tree)
+
+    def named_by(self, node: Node, key: str) -> list[str]:
+        """The paths that an attribute of the node lists."""
+        names = node.attrs.get(key)
+        listed = names.split() if isinstance(names, str) else []
+        return [name if name.startswith("/") else child_of(node.group, name) for name in listed]
+
+    def lookup(self, name: str, start: str) -> Node | None:
+        """The array with this path, or with this name in the nearest group above `start`."""
+        paths = [name] if name.startswith("/") else (child_of(group, name) for group in groups_above(start))
+        return next((self.nodes[path] for path in paths if path in self.nodes), None)
+
+    def facts(self, group: str) -> dict[str, Any]:
+        """A group's attributes, and as nodes its single values, under `folded` keys. See `fact_value`."""
+        if group not in self._facts:
+            annexes = [self.tree.groups.get(path, {}) for path in self.children[group] if _is_annex(path)]
+            self._facts[group] = {
+                **{key: value for attrs in annexes for key, value in attrs.items()},
+                **{folded(node.name): node for node in self.near(group) if node.size == 1},
+                **self.tree.groups.get(group, {}),
+            }
+        return self._facts[group]
+
+    def facts_for(self, node: Node) -> Iterator[dict[str, Any]]:
+        """From the node's own attributes to the facts of the root."""
+        yield dict(node.attrs)
+        yield from map(self.facts, groups_above(node.path))
+
+
+def fact_value(fact: Any) -> Any:
+    if not isinstance(fact, Node):
+        return fact
+    return plain_value(fact[()]) if fact.is_real else "".join(fact.texts()) if fact.is_text else None
+
+
+def _is_annex(path: str) -> bool:
+    return folded(name_of(path)) in _ANNEXES
+
+
+def _simplified(node: Node, tree: Tree) -> Iterator[Node]:
+    if node.ndim > 1 and 1 in node.shape and (node.path, node.ndim) != (PLAIN_SIGNALS, 2) and node.size:
+        longest = node.shape.index(max(node.shape))
+        node = node.part(tuple(ALL if size > 1 or axis == longest else 0 for axis, size in enumerate(node.shape)))
+    if node.ndim == 2 and node.is_real and min(node.shape) == 2 and NUMBER.search(node.path) and not node.dims:
+        rows = node if node.shape[0] == 2 else node.transposed()
+        if is_ramp(rows.part((0, ALL))):  # one channel, stored together with its time
+            tree.add_group(node.path)
+            time = rows.part((0, ALL), child_of(node.path, "time"))
+            yield replace(time, attrs={"units": node.attrs.get("xunits", node.attrs.get("timeunits"))})
+            node = rows.part((1, ALL), child_of(node.path, "data"))
+    yield node

@@ -1,0 +1,149 @@
+"""Which time belongs to an array, and in which unit it is."""
+
+from bisect import bisect_left
+from collections import defaultdict
+
+import numpy as np
+
+from tdgs_pipeline.core.reading import ArrayOptions
+from tdgs_pipeline.core.timebase import StoredTime
+from tdgs_pipeline.io.clock import Clock
+from tdgs_pipeline.io.finder.encoding import masked, physical
+from tdgs_pipeline.io.finder.rates import TIME_UNIT_KEYS, has_start, uniform_time
+from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role, is_ramp
+from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
+from tdgs_pipeline.io.finder.units import SECONDS, plain_unit, unit_of
+from tdgs_pipeline.io.limits import LayoutError
+from tdgs_pipeline.io.tree import Node, groups_above
+from tdgs_pipeline.io.words import NUMBER, folded, words
+
+Numbers = tuple[str, ...]
+
+
+class Times:
+    """The times of one file. Channels that share a stored time share its `Clock`."""
+
+    def __init__(self, around: Surroundings) -> None:
+        self.around = around
+        self._by_numbers: dict[str, dict[Numbers, list[Node]]] = {}
+        self._ramps: dict[str, list[Node]] = {}
+        self._clocks: dict[object, Clock | None] = {}
+
+    def fitting(self, node: Node, options: ArrayOptions) -> list[Node]:
+        """The stored times that have the node's shape, or the length of one of its axes, from the nearest place."""
+        if options.time:
+            return [self._named(node, options.time)]
+        stated = (*node.dims, *self.around.named_by(node, "coordinates"), *self.around.named_by(node, "time"))
+        own = [self.around.nodes[path] for path in stated if self.around.roles.get(path) is Role.TIME]
+        if fitting := [time for time in own if _fits(time, node)]:
+            return fitting
+        if node.ndim == 1 and has_start(node.attrs) and uniform_time([node.attrs], "", options.time_unit):
+            return []
+        for group in groups_above(node.path):
+            times, numbers = self._times_in(group), _numbers(node, group)
+            for count in range(len(numbers), -1, -1):
+                if fitting := [time for time in times.get(numbers[:count], ()) if _fits(time, node)]:
+                    return fitting
+            if fitting := [time for alike in times.values() for time in alike if _fits(time, node)]:
+                return fitting
+        return [] if self.counted(node, 1, options) else self._unnamed(node)
+
+    def nearest(self, node: Node) -> Node | None:
+        """A time in the node's group or above it, whatever its length."""
+        return next((alike[0] for group in groups_above(node.path) for alike in self._times_in(group).values()), None)
+
+    def choose(self, node: Node, times: list[Node], options: ArrayOptions) -> Node:
+        """The time whose name goes best with the node's."""
+        own = set(words(node.path))
+
+        def affinity(time: Node) -> tuple[int, int]:
+            said = set(words(time.name)) - TIME_WORDS - SECONDS.keys()
+            return len(said & own), -len(said - own)
+
+        best, *others = sorted(times, key=affinity, reverse=True)
+        for other in others:
+            if affinity(other) == affinity(best) and other.ndim == best.ndim == 1:
+                one, another = self.stored(best, options), self.stored(other, options)
+                if one and another and not one.begins_with(another):
+                    raise LayoutError(
+                        f"{node.path} could have the time {best.path} or {other.path}. "
+                        f"Give --machine a YAML file with `time: {best.name}`."
+                    )
+        return best
+
+    def stored(self, line: Node, options: ArrayOptions, row: int | None = None) -> Clock | None:
+        """The clock of a stored time, or of one row of it, without its padding. None if it is all padding."""
+        key = (line.path, row, options.time_unit)
+        if key not in self._clocks:
+            unit = self._unit(line, options)
+            values = physical(line, self.around) if "scalefactor" in line.attrs else masked(line)
+            length = _unpadded_length(values)
+            time = StoredTime(values, SECONDS.get(unit, 1.0))
+            self._clocks[key] = Clock(time, length, line.path, unit) if length else None
+        return self._clocks[key]
+
+    def counted(self, node: Node, length: int, options: ArrayOptions) -> Clock | None:
+        """The clock that a rate and a start give."""
+        unit = options.time_unit and folded(options.time_unit)
+        try:
+            time = uniform_time(self.around.facts_for(node), "".join(words(node.name)[:1]), unit)
+        except LayoutError as error:
+            raise LayoutError(f"{node.path}: {error}") from error
+        return Clock(time, length, "the stated rate and start") if time else None
+
+    def _named(self, node: Node, name: str) -> Node:
+        time = self.around.lookup(name, node.path)
+        if time is None or not time.is_real or not _fits(time, node):
+            raise LayoutError(f"has no time {name} that fits {node.path}, whose shape is {node.shape}.")
+        return time
+
+    def _times_in(self, group: str) -> dict[Numbers, list[Node]]:
+        """Indexed by the numbers in their names, as a group may hold a time for each of thousands of channels."""
+        if group not in self._by_numbers:
+            self._by_numbers[group] = defaultdict(list)
+            for node in self.around.near(group):
+                if self.around.roles[node.path] is Role.TIME:
+                    self._by_numbers[group][_numbers(node, group)].append(node)
+        return self._by_numbers[group]
+
+    def _unnamed(self, node: Node) -> list[Node]:
+        """A series in even steps is the time, whatever it is called, unless it only counts."""
+        if node.group not in self._ramps:
+            lines = [line for line in self.around.near(node.group) if line.ndim == 1 and line.dtype.kind == "f"]
+            free = [line for line in lines if self.around.roles[line.path] is None and not unit_of(line)]
+            self._ramps[node.group] = [line for line in free if is_ramp(line) and line[1] - line[0] != 1]
+        return [line for line in self._ramps[node.group] if line is not node and _fits(line, node)]
+
+    def _unit(self, time: Node, options: ArrayOptions) -> str:
+        if options.time_unit:
+            return folded(options.time_unit)
+        unit = unit_of(time) or next((word for word in words(time.name)[1:] if word in SECONDS), "")
+        keys = (f"{folded(time.name)}units", f"{folded(time.name)}unit", *TIME_UNIT_KEYS, "xunits")
+        if not unit:
+            stated = (facts[key] for facts in self.around.facts_for(time) for key in keys if key in facts)
+            unit = plain_unit(str(fact_value(next(stated, ""))))
+        if unit and unit not in SECONDS:
+            raise LayoutError(
+                f"{time.path} is in the unknown unit {unit!r}. Give --machine a YAML file with `time_unit: ms`, "
+                "or s, us or ns."
+            )
+        return unit
+
+
+def _fits(time: Node, node: Node) -> bool:
+    return time.shape == node.shape or (time.ndim == 1 and time.size in node.shape)
+
+
+def _numbers(node: Node, group: str) -> Numbers:
+    return tuple(number.lstrip("0") for number in NUMBER.findall(node.path[len(group) :]))
+
+
+def _unpadded_length(times: Node) -> int:
+    last = float(times[times.size - 1])
+    if last != 0 and not np.isnan(last):
+        return times.size
+    first = float(times[0])
+    if last == 0 and first < 0:
+        return times.size
+    length = bisect_left(range(times.size), True, lo=1, key=lambda index: not times[index] > first)
+    return 0 if np.isnan(first) else length if length > 1 else times.size
