@@ -1,6 +1,7 @@
 # How `tdgs train` adapts a model to your shots. A file given to --config overrides only the keys that it names.
 
 architecture: null      # null continues from the starting model; a mapping starts a new classifier from scratch
+operating_point: null   # null keeps the starting model's; or, for instance, {degree: 0.9, cut: 0.5}
 rounds: 4               # a checkpoint follows each round
 steps_per_round: 150
 channels_per_step: 768

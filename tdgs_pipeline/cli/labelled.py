@@ -21,12 +21,12 @@ class LabelledInputs:
         self._progress = Progress()
         self._failed = False
 
-    def protect(self, output: Path, machine: Path | None) -> None:
-        """Refuse an output that is a shot file, the label file or the machine file."""
+    def protect(self, output: Path, *settings: Path | None) -> None:
+        """Refuse an output that is a shot file, the label file or a file of settings."""
         if not output.exists():
             return
         shot_files = (file for source in self._search.inputs for file in source.files())
-        if any(path and path.exists() and path.samefile(output) for path in (self._labels, machine, *shot_files)):
+        if any(path and path.exists() and path.samefile(output) for path in (self._labels, *settings, *shot_files)):
             raise OutputError(f"{output}: is an input of this command. Name another file.")
 
     def read(self, reading: Reading | None) -> Iterator[LabelledShot]:

@@ -12,6 +12,7 @@ from tdgs_pipeline.cli.measures import measures
 from tdgs_pipeline.cli.select import select
 from tdgs_pipeline.cli.simulate import simulate
 from tdgs_pipeline.cli.terminal import tell
+from tdgs_pipeline.cli.train import train
 from tdgs_pipeline.core.errors import TdgsError, UsageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -23,6 +24,7 @@ def tdgs() -> None:
 
 
 app.command()(clean)
+app.command()(train)
 app.command()(evaluate)
 app.command()(select)
 app.command()(measures)

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tdgs_pipeline.core.verdict import Fault
-from tdgs_pipeline.similarity.habits import FAMILIARITY
 from tdgs_pipeline.similarity.features import COURSES, LINK_FEATURES, LINKS, SUMMARIES, Features
+from tdgs_pipeline.similarity.habits import FAMILIARITY
 
 _TASTE, _CORRELATIONS = 4, 2
 _CONTEXT_PARTNERS = 3

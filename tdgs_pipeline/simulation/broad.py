@@ -44,7 +44,7 @@ class _Geometry:
 
     def narrow(self, path: Trace) -> Trace:
         """(N, T) view of a source a few rows wide, whose position follows `path`."""
-        width = log_uniform(self.rng, 0.6, 4) / self.size
+        width = log_uniform(self.rng, 0.4, 4) / self.size
         centre = self.per_camera(0, 1)[:, None] + self.per_camera(-1, 1)[:, None] * path
         distance = ((self.place[:, None] - centre) / width[:, None]).astype(np.float32)
         return self.seen_by_some()[:, None] * np.exp(-np.minimum(distance**2, 50))
@@ -55,8 +55,8 @@ def broad_array(rng: Generator, channels: int | None = None, samples: int | None
     channels = channels or int(log_uniform(rng, 3, 9) if rng.random() < 0.12 else log_uniform(rng, 8, 130))
     samples = samples or int(log_uniform(rng, 100, 400) if rng.random() < 0.4 else log_uniform(rng, 400, 5000))
     geometry = _Geometry.draw(rng, channels)
-    families = (_emission, _fields, _modes, _one_shape)
-    signals = families[rng.choice(len(families), p=(0.48, 0.27, 0.15, 0.1))](geometry, samples)
+    families = (_emission, _fields, _modes, _one_shape, _flat_top)
+    signals = families[rng.choice(len(families), p=(0.48, 0.24, 0.12, 0.08, 0.08))](geometry, samples)
     if rng.random() < 0.25:
         signals += _impulses(geometry, samples) * signals.std(1, keepdims=True)
     if rng.random() < 0.5:
@@ -95,7 +95,8 @@ def _emission(geometry: _Geometry, samples: int) -> Trace:
         moves = rng.random() < 0.6
         path = log_uniform(rng, 0.03, 0.5) * wander(rng, samples, rng.uniform(1, 6))[0] if moves else np.zeros(1)
         course = waveforms.bump(rng, samples) if rng.random() < 0.6 else waveforms.activity(rng, samples)
-        signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path) * course * main * profile
+        course = course * (main if rng.random() < 0.6 else main.mean())
+        signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path) * course * profile
     if rng.random() < 0.3:
         signals += _terminal_flash(geometry, samples) * profile
     return signals
@@ -157,6 +158,18 @@ def _one_shape(geometry: _Geometry, samples: int) -> Trace:
     delays = (geometry.place * samples * rng.choice([0, 0, 0.005, 0.03])).astype(np.intp)
     delayed = course[np.maximum(np.arange(samples) - delays[:, None], 0)]
     return (delayed + rng.choice([0, 2, 10])) * np.exp(rng.uniform(0, 0.4) * geometry.smooth(1))[:, None]
+
+
+def _flat_top(geometry: _Geometry, samples: int) -> Trace:
+    """A short window on a steady plasma: a profile of levels, and fluctuations that many channels barely show."""
+    rng = geometry.rng
+    levels = np.exp(rng.uniform(0.2, 1.2) * geometry.smooth(rng.uniform(0.3, 1)))[:, None]
+    shared = (_fields, _modes, _emission)[rng.integers(3)](geometry, samples)
+    shared = waveforms.standardised(shared) * np.exp(rng.uniform(0, 1) * geometry.smooth(1.2))[:, None]
+    shared *= log_uniform(rng, 0.6, 3) / np.quantile(shared.std(1), 0.8)
+    hiss = waveforms.noise(rng, samples, len(levels) + 1)
+    hiss = hiss[1:] + rng.choice([0, 0.5]) * hiss[:-1]
+    return levels + log_uniform(rng, 0.005, 0.3) * levels ** rng.uniform(0.2, 1) * (shared + hiss)
 
 
 def _impulses(geometry: _Geometry, samples: int) -> Trace:

@@ -107,7 +107,7 @@ def _spikes(trace: Healthy, rng: Generator) -> Trace:
 
 def _noise(trace: Healthy, rng: Generator) -> Trace:
     level = log_uniform(rng, 0.2, 3) if rng.random() < 0.8 else log_uniform(rng, 3, 100)
-    level = max(trace.size * level, min(trace.noise * rng.uniform(5, 10), trace.size * rng.uniform(0.8, 3)))
+    level = max(trace.size * level, min(trace.noise * rng.uniform(5, 10), trace.size * rng.uniform(1, 3)), 3 * trace.noise)
     hiss = waveforms.noise(rng, len(trace))[0]
     if rng.random() < 0.2:
         hiss *= np.exp(0.6 * waveforms.wander(rng, len(trace), rng.uniform(3, 40))[0])
@@ -161,10 +161,12 @@ def _gap(trace: Healthy, rng: Generator) -> Trace:
 
 def _unknown(trace: Healthy, rng: Generator) -> Trace:
     """A sensor that answers far too slowly, or a stretch stored backwards."""
-    if rng.random() < 0.6:
-        sluggish = waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.08, 1))
-        return sluggish * (1 if rng.random() < 0.4 else log_uniform(rng, 3, 100))
-    span = _interval(rng, len(trace), 0.25)
+    form = rng.random()
+    if form < 0.55:
+        return waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.01, 1)) * log_uniform(rng, 4, 100)
+    if form < 0.8:
+        return waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.15, 1))
+    span = _interval(rng, len(trace), 0.35)
     return trace.replaced(span, trace.values[span][::-1])
 
 

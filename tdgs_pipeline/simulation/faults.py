@@ -11,7 +11,7 @@ from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.simulation.fault_kinds import MAKERS, Healthy
 from tdgs_pipeline.simulation.waveforms import Trace
 
-_FREQUENCY = dict.fromkeys(Fault, 1.0) | {Fault.GAIN: 2.5, Fault.DEAD: 0.6, Fault.GAP: 0.15, Fault.UNKNOWN: 0.4}
+_FREQUENCY = dict.fromkeys(Fault, 1.0) | {Fault.GAIN: 2.5, Fault.DEAD: 0.6, Fault.GAP: 0.15, Fault.UNKNOWN: 0.5}
 _ADDITIVE = (Fault.NOISE, Fault.SPIKES, Fault.PICKUP, Fault.DRIFT, Fault.JUMP)
 _REPLACING = (Fault.DEAD, Fault.FOREIGN, Fault.COARSE)
 _ATTEMPTS = 8

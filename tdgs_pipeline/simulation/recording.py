@@ -17,7 +17,9 @@ def recorded(signals: Trace, camera: NDArray[np.intp], rng: Generator) -> Trace:
         signals += _turbulence(size, samples, rng)
     if rng.random() < 0.35:
         drift = waveforms.wander(rng, samples, log_uniform(rng, 0.7, 8), channels)
-        signals += log_uniform(rng, 0.003, 0.12) * size * (drift - drift[:, :1])
+        # A drift that strong channels hide shows in the weak ones.
+        reach = np.minimum(log_uniform(rng, 0.003, 0.15) * np.maximum(size, np.median(size)), 0.35 * size)
+        signals += reach * (drift - drift[:, :1])
     if rng.random() < 0.2:
         signals += _hum(size, samples, rng)
     if rng.random() < 0.2:

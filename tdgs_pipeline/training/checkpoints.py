@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from tdgs_pipeline.core.errors import ModelError
+from tdgs_pipeline.core.errors import ModelError, OutputError
 from tdgs_pipeline.io.atomic import replacing
 
 KEPT_ROUNDS = 3
@@ -20,6 +20,13 @@ class Checkpoints:
 
     folder: Path
     signature: str
+
+    def create(self) -> None:
+        """Fail now, and not after the first round, if nothing can be written here."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutputError(f"{self.folder}: cannot be written: {error.strerror}.") from error
 
     def rounds(self) -> list[int]:
         return sorted(int(path.stem.removeprefix("round-")) for path in self.folder.glob("round-*[0-9].safetensors"))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tdgs_pipeline.core.settings import Settings, read_yaml
+from tdgs_pipeline.core.settings import OperatingPoint, Settings, read_yaml
 from tdgs_pipeline.similarity.model import Architecture
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -13,6 +13,7 @@ CONFIGS = Path(__file__).parents[1] / "configs"
 
 class TrainingSettings(Settings):
     architecture: Architecture | None
+    operating_point: OperatingPoint | None
     rounds: int = Field(ge=1)
     steps_per_round: int = Field(ge=1)
     channels_per_step: int = Field(ge=32, le=65536)

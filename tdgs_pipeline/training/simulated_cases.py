@@ -11,6 +11,7 @@ from tdgs_pipeline.simulation.waveforms import Trace, log_uniform
 from tdgs_pipeline.training.examples import Case
 
 _IDLE_SHARE, _LONG_SHARE, _PHYSICAL_SHARE, _RAGGED_SHARE = 0.025, 0.025, 0.25, 0.03
+_WINDOWED_SHARE = 0.15
 
 
 def healthy_array(rng: Generator) -> Trace:
@@ -21,7 +22,11 @@ def healthy_array(rng: Generator) -> Trace:
     elif size < 2 * _LONG_SHARE:
         channels, samples = int(log_uniform(rng, 3, 40)), int(log_uniform(rng, 40, 130))
     if rng.random() < _PHYSICAL_SHARE:
-        return list(DIAGNOSTICS.values())[rng.integers(len(DIAGNOSTICS))](rng, channels, samples)
+        signals = list(DIAGNOSTICS.values())[rng.integers(len(DIAGNOSTICS))](rng, channels, samples)
+        if rng.random() < _WINDOWED_SHARE:
+            start = int(signals.shape[1] * rng.uniform(0.1, 0.45))
+            return signals[:, start : start + max(36, int(signals.shape[1] * rng.uniform(0.2, 0.5)))]
+        return signals
     return broad_array(rng, channels, samples)
 
 
