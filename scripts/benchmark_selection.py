@@ -19,7 +19,6 @@ from tdgs_pipeline.evaluation.confusion import MEASURES, Confusion, Measures, me
 from tdgs_pipeline.evaluation.prediction import ErrorModel
 from tdgs_pipeline.evaluation.preference import Preference
 from tdgs_pipeline.evaluation.tally import SEARCH_GRID, Grid, Pool, Tally, tally
-from tdgs_pipeline.io.labels import read_labelled
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.simulation.simulate import NAMES
 
@@ -95,7 +94,7 @@ def main() -> None:
 
     judged = cleaned(simulated(2 * arguments.shots), model)
     report_prediction("Simulated", judged[::2], judged[1::2])
-    tcv = cleaned(read_labelled([arguments.tcv]), model)
+    tcv = cleaned(tdgs.read_labelled(arguments.tcv), model)
     report_prediction("TCV, the same shots", tcv, tcv)
     report_prediction("TCV, alternate shots", tcv[1::2], tcv[::2])
     report_preferences(tcv)

@@ -63,7 +63,8 @@ class Choice:
     Attributes
     ----------
     ranking
-        The best options that meet the floors. Of a candidate's options with equal figures, only the first is listed.
+        The best options that meet the floors, and then the best of each candidate that is not among them. Of a
+        candidate's options with equal figures, only the first is listed.
     front
         The options that no other beats on both the preferred and the opposing measure, whatever the floors.
     cross_validated
@@ -136,17 +137,13 @@ def choose_tallied(
         point, meets = OperatingPoint(degree=degree, cut=cut), bool(preference.shortfall(values[index]) == 0)
         return Option(name, point, Confusion(*counts[index].tolist()), Measures.of(predicted[index]), meets)
 
-    ranking = search.ranking(values)
-    if not ranking:
+    if not search.ranking(values):
         raise FloorsNotMet(_why_none(search, values))
-    distinct: dict[tuple[str, bytes], int] = {}
-    for index in ranking:
-        distinct.setdefault((search.options[index][0], values[index].tobytes()), index)
     return Choice(
         preference=preference,
         by_closed_form=by_closed_form,
         shots=int(shots.max()) + 1,
-        ranking=tuple(map(option, list(distinct.values())[:RANKS_KEPT])),
+        ranking=tuple(map(option, search.shortlist(values))),
         front=tuple(map(option, search.front(values))),
         cross_validated=_cross_validate(search, list(tallies.values()), pools, shots),
         rank_agreement=rank_biased_overlap(search.ranking(measured), search.ranking(predicted)),
@@ -174,6 +171,14 @@ class _Search:
     def ranking(self, values: NDArray[np.float64]) -> list[int]:
         order = self.by_merit(values)
         return order[self.shortfall(values)[order] == 0].tolist()
+
+    def shortlist(self, values: NDArray[np.float64]) -> list[int]:
+        listed: dict[tuple[str, bytes], int] = {}
+        for index in self.ranking(values):
+            candidate = self.options[index][0]
+            if len(listed) < RANKS_KEPT or all(name != candidate for name, _ in listed):
+                listed.setdefault((candidate, values[index].tobytes()), index)
+        return list(listed.values())
 
     def nearest(self, values: NDArray[np.float64]) -> int:
         """The winner or, where nothing meets the floors, the option that comes closest."""

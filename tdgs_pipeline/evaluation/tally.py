@@ -14,6 +14,8 @@ from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.evaluation.confusion import count_verdicts, share
 from tdgs_pipeline.judging import support
 
+_PULSE_DIGITS = 4
+
 
 class Grid(NamedTuple):
     """Operating points: every degree with every cut, both ascending."""
@@ -74,7 +76,7 @@ def tally(result: Result, labels: Labels, grid: Grid = SEARCH_GRID) -> Tally:
     verdicts = np.where(unpaired, flagged, supports < np.array(grid.cuts)[:, None])
     similarity, correct = labelled_pairs(result, labels)
     return Tally(
-        shot=(result.file, result.shot) if result.file or result.shot else object(),
+        shot=_discharge(result),
         verdicts=count_verdicts(verdicts, labels.incorrect).astype(np.int16),
         unpaired=count_verdicts(flagged[unpaired], labels.incorrect[unpaired]),
         channels=len(similarity),
@@ -89,6 +91,13 @@ def labelled_pairs(result: Result, labels: Labels) -> tuple[NDArray[np.float32],
     correct = np.flatnonzero(truth == CORRECT)
     order = np.concatenate([correct, np.flatnonzero(truth == INCORRECT)])
     return result.similarity[order][:, order], len(correct)
+
+
+def _discharge(result: Result) -> Hashable:
+    """A pulse number is one discharge in whichever file. A shorter id may be a mere counter, or a common stem."""
+    if len(result.shot) >= _PULSE_DIGITS and result.shot.isdigit():
+        return result.shot
+    return (result.file, result.shot) if result.file or result.shot else object()
 
 
 def _dissimilar_counts(similarity: NDArray[np.float32], correct: int, cuts: Sequence[float]) -> NDArray[np.int16]:

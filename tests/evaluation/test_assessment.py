@@ -100,6 +100,11 @@ def test_arrays_of_one_discharge_are_one_shot():
     assert (evaluation.shots, len(evaluation.by_shot), evaluation.intervals["E1"]) == (1, 2, None)
 
 
+@pytest.mark.parametrize(("shot", "shots"), [("39915", 1), ("1", 2), ("signals", 2)])
+def test_only_a_pulse_number_joins_the_arrays_of_different_files(shot, shots):
+    assert assess(by_health([0.9, 0.9, 0.1], [0, 0, 1], file=file, shot=shot) for file in "ab").shots == shots
+
+
 def test_faults_are_counted_named_and_located_by_kind():
     result, labels = by_health(
         [0.9, 0.9, 0.1, 0.1, 0.9, 0.1],

@@ -42,7 +42,7 @@ def test_a_floor_that_cannot_be_read_is_refused(floor):
 def test_the_winner_is_the_best_option_that_meets_the_floors():
     choice = choose({"weak": noisy_campaign(0, 30, separation=1), "strong": CAMPAIGN}, Preference.parse("E1"))
     values = measure_values(Pool.of([tally(*shot) for shot in CAMPAIGN]).verdicts)
-    assert choice.winner.candidate == "strong"
+    assert [option.candidate for option in choice.ranking] == ["strong"] * 10 + ["weak"]
     assert choice.winner.confusion == at(choice.winner.point, CAMPAIGN)
     assert values[values[..., 2] >= 0.95, 0].max() == choice.winner.confusion.measures.E1
     assert json.loads(json.dumps(choice.to_dict(), allow_nan=False))["winner"]["model"] == "strong"
