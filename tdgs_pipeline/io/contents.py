@@ -14,8 +14,9 @@ from tdgs_pipeline.io.clock import Clock
 from tdgs_pipeline.io.finder.arrays import Findings, find_arrays
 from tdgs_pipeline.io.finder.found import Found
 from tdgs_pipeline.io.finder.roles import TIME_WORDS
+from tdgs_pipeline.io.finder.shapes import PLAIN_SIGNALS
 from tdgs_pipeline.io.finder.shot_ids import shot_id
-from tdgs_pipeline.io.finder.surroundings import PLAIN_SIGNALS, Surroundings
+from tdgs_pipeline.io.finder.surroundings import Surroundings
 from tdgs_pipeline.io.formats.opening import open_tree
 from tdgs_pipeline.io.limits import LayoutError
 from tdgs_pipeline.io.samples import Picked

@@ -127,4 +127,7 @@ def _unjudged(contents: Contents, reading: Reading) -> tuple[Unjudged, ...]:
         Unjudged(pattern if len(nodes) > 1 else nodes[0].path, len(nodes), max(node.shape for node in nodes), reason)
         for (pattern, reason), nodes in alike.items()
     ]
+    for found, _ in contents.findings.arrays:
+        shape = found.samples.shape[1:]
+        listed += [Unjudged(f"{found.name}[{name}]", 1, shape, "column that is no channel") for name in found.left_out]
     return (*listed, *(Unjudged(path, 1, None, reason) for path, reason in around.tree.unread.items()))

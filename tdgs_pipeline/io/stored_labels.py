@@ -14,7 +14,8 @@ from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.io.contents import Entry, aligned
 from tdgs_pipeline.io.finder.encoding import masked
 from tdgs_pipeline.io.finder.found import Found
-from tdgs_pipeline.io.finder.surroundings import PLAIN_SIGNALS, Surroundings, fact_value
+from tdgs_pipeline.io.finder.shapes import PLAIN_SIGNALS
+from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
 from tdgs_pipeline.io.samples import Matrix, Stack
 from tdgs_pipeline.io.tree import Node, child_of, groups_above
 

@@ -8,7 +8,8 @@ from tdgs_pipeline.io.finder.found import MIN_UNTIMED_SAMPLES, Found, UntimedErr
 from tdgs_pipeline.io.finder.matrices import matrix_array
 from tdgs_pipeline.io.finder.selection import Candidate, covers, discovered, named_by
 from tdgs_pipeline.io.finder.series import series_array
-from tdgs_pipeline.io.finder.surroundings import PLAIN_SIGNALS, Surroundings
+from tdgs_pipeline.io.finder.shapes import PLAIN_SIGNALS
+from tdgs_pipeline.io.finder.surroundings import Surroundings
 from tdgs_pipeline.io.finder.times import Times
 from tdgs_pipeline.io.limits import LARGE_BYTES, MAX_COMPRESSION, LayoutError
 from tdgs_pipeline.io.tree import Node

@@ -23,6 +23,8 @@ class Found:
         For series, per channel the path that is that channel's alone.
     clocks
         Per channel; all None if the file gives no time.
+    left_out
+        The columns of a table that are not channels.
     doubts
         What had to be assumed. The user is warned of each.
     """
@@ -35,6 +37,7 @@ class Found:
     nodes: tuple[Node | None, ...]
     own_paths: tuple[str, ...] = ()
     is_time_first: bool = False
+    left_out: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
 
     @property

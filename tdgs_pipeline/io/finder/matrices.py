@@ -9,8 +9,10 @@ from tdgs_pipeline.io.clock import Clock
 from tdgs_pipeline.io.finder.encoding import physical
 from tdgs_pipeline.io.finder.found import MIN_UNTIMED_SAMPLES, Found, UntimedError, mismatch
 from tdgs_pipeline.io.finder.names import CHANNEL_WORDS, coordinate_names, listed_names
-from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role, is_ramp, rising_axes, role_by_name
-from tdgs_pipeline.io.finder.surroundings import PLAIN_SIGNALS, Surroundings
+from tdgs_pipeline.io.finder.ramps import is_ramp, rising_axes
+from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role, role_by_name
+from tdgs_pipeline.io.finder.shapes import PLAIN_SIGNALS
+from tdgs_pipeline.io.finder.surroundings import Surroundings
 from tdgs_pipeline.io.finder.times import Times
 from tdgs_pipeline.io.finder.units import SECONDS
 from tdgs_pipeline.io.limits import LayoutError, check_array_size
@@ -60,6 +62,7 @@ def matrix_array(stored: Node, times: Times, options: ArrayOptions) -> Found:
         tuple(clocks[row] for row in rows),
         (node,),
         is_time_first=axis == 0,
+        left_out=tuple(names[row] for row in sorted(set(range(count)) - set(rows))) if names else (),
         doubts=doubts,
     )
 
@@ -100,7 +103,7 @@ def _runs_along(time: Node, node: Node, axis: int) -> bool:
 
 
 def _axis_kind(node: Node, axis: int, around: Surroundings) -> str:
-    """ "time", "channel" or "", by the axis's coordinate or by its name."""
+    """By the axis's coordinate or by its name: "time", "channel" or ""."""
     dim = node.dims[axis] if node.dims else ""
     if around.roles.get(dim) in (Role.TIME, Role.TEXT):
         return "time" if around.roles[dim] is Role.TIME else "channel"

@@ -34,7 +34,7 @@ def listed_names(
                 return [as_text(name).strip() for name in listed]
     own = set(words(path))
     for depth, group in enumerate(groups_above(path)):
-        lists = [other for other in around.near(group) if other.shape[:1] == (count,) and _is_list(other, depth == 0)]
+        lists = [other for other in around.lists(group, count) if _is_list(other, depth == 0)]
         lists.sort(key=lambda other: _merit(other, own), reverse=True)
         if names := next(filter(None, (_sized(other, count) for other in lists)), None):
             return names
@@ -58,7 +58,7 @@ def _is_list(node: Node, beside: bool) -> bool:
     said = set(words(node.name))
     if node.is_text:
         return not said & _NOT_NAMES and (beside or bool(said & _NAME_WORDS))
-    return node.is_real and bool(said & CHANNEL_WORDS) and len(said - _NUMBER_WORDS) == 0
+    return node.is_real and bool(said & CHANNEL_WORDS) and said <= _NUMBER_WORDS
 
 
 def _merit(node: Node, own: set[str]) -> tuple[bool, int, bool, int]:

@@ -2,8 +2,7 @@
 
 from enum import StrEnum
 
-import numpy as np
-
+from tdgs_pipeline.io.finder.ramps import is_ramp, rises_strictly
 from tdgs_pipeline.io.finder.units import SECONDS, unit_of
 from tdgs_pipeline.io.formats.imas import DIAGNOSTICS, ids_of
 from tdgs_pipeline.io.tree import Node, Tree, child_of, name_of
@@ -26,31 +25,45 @@ class Role(StrEnum):
 
 
 GENERIC = vocabulary("data value values signal signals zdata ydata y raw")
+SHOT_WORDS = vocabulary("shot shots pulse pulses discharge discharges run runs")
 TIME_WORDS = vocabulary("t time times timebase timestamp timestamps tb tt tv tvec taxis xdata")
 _SURE_TIME = vocabulary("time times timebase timestamp timestamps xdata")
-_ERROR = vocabulary("error errors err errs errorbar errorbars sigma std stdev stddev uncertainty uncertainties unc")
-_FLAG = vocabulary("valid validity invalid flag flags mask quality status qc incorrect planted")
-_GEOMETRY = vocabulary(
-    """geometry geom position positions pos location locations coords coordinates radius radii rho sight los
-    calibration etendue weights frequency frequencies harmonic depth distance"""
-)
-_ACTUATOR = vocabulary("pf ipf tf itf cs ics oh ioh nbi pnbi ecrh icrh icrf lhcd gas valve puff rmp icoil actuators")
-# These mean something only as a whole name: `phi` is an angle, but `phi_float` is a potential.
-_COORDINATE = vocabulary("r z phi theta psi angle angles freq freqs rmaj major minor tor pol norm channel")
+_TITLES = ("standardname", "longname", "name")
+
+# One of these words anywhere in a name gives the role.
+_TELLING_WORDS = {
+    Role.ERROR: vocabulary(
+        "error errors err errs errorbar errorbars sigma std stdev stddev uncertainty uncertainties unc"
+    ),
+    Role.FLAG: vocabulary("valid validity invalid flag flags mask masks quality status qc incorrect planted"),
+    Role.GEOMETRY: vocabulary(
+        """geometry geom position positions pos location locations coords coordinates radius radii rho calibration
+        etendue weights frequency frequencies harmonic depth distance"""
+    ),
+}
+# These give it only as the whole name, be it that of a group above.
 _WHOLE_NAMES = {
-    Role.ERROR: vocabulary("var variance noise sd"),
-    Role.FLAG: vocabulary("good bad ok label labels"),
-    Role.GEOMETRY: vocabulary("gain gains offset offsets scale calib wavelength wavelengths"),
+    Role.GEOMETRY: vocabulary("lineofsight linesofsight deltaposition"),
     Role.LONE: vocabulary("ip plasmacurrent diamagneticflux"),
     Role.DERIVED: vocabulary("equilibrium efit coreprofiles edgeprofiles coresources coretransport spectrogram"),
-    Role.ACTUATOR: vocabulary("pfactive pfpassive pulseschedule eclaunchers icantennas lhantennas"),
+    Role.ACTUATOR: vocabulary("pulseschedule eclaunchers icantennas lhantennas"),
 }
+# And these only as the whole of an array's own name.
+_OWN_NAMES = {
+    Role.ERROR: vocabulary("variance noise sd snr"),
+    Role.FLAG: vocabulary("good bad ok label labels"),
+    Role.GEOMETRY: vocabulary("gain gains offset offsets scale calib wavelength wavelengths"),
+}
+# A coordinate has no other words: `phi` is an angle, but `phi_float` is a potential.
+_COORDINATE = vocabulary("r z phi theta psi angle angles freq freqs rmaj major minor tor pol norm")
+_ACTUATORS = vocabulary(
+    "pf ipf tf itf cs ics oh ioh nbi pnbi ecrh icrh icrf lhcd gas valve puff rmp icoil actuator actuators heating"
+)
+_OF_ACTUATORS = vocabulary("i p current currents power coil coils active passive injection")
+_COILS = vocabulary("coil coils circuit supply")
+_SENSORS = vocabulary("rogowski saddle mirnov pickup probe halo")
 _LENGTHS = vocabulary("m cm mm")
-_ANGLES = vocabulary("rad deg degree degrees ghz")
-_CURRENTS = vocabulary("a ka ma amp amps")
-_SENSING_COILS = vocabulary("rogowski saddle mirnov pickup probe")
-_TITLES = ("standardname", "longname", "name")
-_HEAD = 32
+_OF_COORDINATES = vocabulary("rad deg degree degrees ghz") | {""}
 
 
 def role_of(node: Node, tree: Tree) -> Role | None:
@@ -71,101 +84,60 @@ def role_of(node: Node, tree: Tree) -> Role | None:
 
 def role_by_name(name: str, unit: str = "") -> Role | None:
     said = words(name)
-    if not _ERROR.isdisjoint(said) or name.lower().endswith(("err", "error")):
+    telling = set(said) - {"frequency"} if {"high", "low"} & set(said) else set(said)
+    if role := next((role for role, known in _TELLING_WORDS.items() if known & telling), None):
+        return role
+    if name.lower().endswith(("err", "error")):
         return Role.ERROR
-    if not _FLAG.isdisjoint(said):
-        return Role.FLAG
-    if not _GEOMETRY.isdisjoint(said) and not {"high", "low"} & set(said):
+    if said and _COORDINATE.issuperset(said) and unit in _OF_COORDINATES:
         return Role.GEOMETRY
-    if said and _COORDINATE.issuperset(said) and said != ("channel",) and unit in {"", *_ANGLES}:
-        return Role.GEOMETRY
-    subject = [word for word in said if word not in ("i", "p", "current")]
-    if subject and subject[0] in _ACTUATOR and _SENSING_COILS.isdisjoint(said):
+    subject = next((word for word in said if word not in _OF_ACTUATORS), "")
+    if subject in _ACTUATORS and _SENSORS.isdisjoint(said):
         return Role.ACTUATOR
-    return _role_by_whole_name(name)
-
-
-def rises(line: Node) -> bool:
-    """Whether a series starts as a time would: never falling, and not constant."""
-    steps = np.diff(line[:_HEAD].astype(np.float64))
-    steps = steps[np.isfinite(steps)]
-    return bool(len(steps) and steps.min() >= 0 and steps.max() > 0)
-
-
-def is_ramp(line: Node) -> bool:
-    """Whether a series starts in even steps upward, as no measurement does."""
-    if line.size < _HEAD:
-        return False
-    steps = np.diff(line[:_HEAD].astype(np.float64))
-    return bool(np.isfinite(steps).all() and steps.min() > 0.8 * steps.max() > 0)
-
-
-def rising_axes(node: Node) -> list[int]:
-    """The axes along which a stored time runs. Its first lines may be those of empty channels."""
-    if node.ndim == 1:
-        return [0] if rises(node) else []
-    corner = Node.holding(node.path, node[:_HEAD, :_HEAD].astype(np.float64))
-    return [
-        axis
-        for axis, lines in enumerate((corner.transposed(), corner))
-        if any(rises(lines.part((row, slice(None)))) for row in range(lines.shape[0]))
-    ]
+    return _listed(name, _WHOLE_NAMES) or _listed(name, _OWN_NAMES)
 
 
 def _is_time(node: Node) -> bool:
-    said, whole = words(node.name), "".join(words(node.name))
+    said, unit = words(node.name), unit_of(node)
+    whole = "".join(said)
     if whole in _SURE_TIME or node.attrs.get("axis") == "T" or "time" in (node.attrs.get(key) for key in _TITLES):
         return True
-    hinted = not TIME_WORDS.isdisjoint(said) or "time" in whole or name_of(node.group).lower() in _SURE_TIME
-    if unit := unit_of(node):
-        hinted = unit in SECONDS or (hinted and "time" in whole)
-    if not hinted:
+    if unit in SECONDS or "time" in whole or name_of(node.group).lower() in _SURE_TIME:
+        return rises_strictly(node) or (node.ndim == 1 and unit in SECONDS and not TIME_WORDS.isdisjoint(said))
+    if unit or TIME_WORDS.isdisjoint(said):
         return False
-    # A temperature is also called T, and may rise.
-    if said[:1] == ("t",) and not unit and node.name != "t" and not node.name.endswith(tuple(SECONDS)):
-        return is_ramp(node.part((0,) * (node.ndim - 1) + (slice(None),)))
-    return bool(rising_axes(node)) if node.ndim == 1 else _rises_throughout(node)
-
-
-def _rises_throughout(node: Node) -> bool:
-    corner = node[:_HEAD, :_HEAD].astype(np.float64)
-    steps = np.diff(corner, axis=int(np.argmax(node.shape)))
-    return bool((steps > 0).any() and not (steps <= 0).any())
+    if node.name.islower() and SECONDS.keys() >= set(said) - TIME_WORDS:
+        return rises_strictly(node) or (node.name == "t" and node.ndim == 1)
+    return is_ramp(node)  # a temperature is also called T or t_e, and may rise
 
 
 def _role_by_path(node: Node, tree: Tree) -> Role | None:
     unit = unit_of(node)
     *groups, name = node.path[1:].split("/")
     said = {word for step in (*groups[-3:], name) for word in words(step)}
-    is_current = unit in _CURRENTS or said & {"i", "current", "currents"}
-    if is_current and said & {"coil", "coils", "circuit", "supply"} and _SENSING_COILS.isdisjoint(said):
+    is_coil_current = said & _COILS and (unit in ("a", "ma", "amps") or said & {"i", "current", "currents"})
+    if (is_coil_current or unit == "ka") and _SENSORS.isdisjoint(said) and not _listed(name, _WHOLE_NAMES):
         return Role.ACTUATOR
-    if unit in _LENGTHS or (node.ndim == 2 and words(name)[:1] in (("r",), ("z",)) and len(words(name)) > 1):
+    if unit in _LENGTHS or (node.ndim == 2 and name[:2].lower() in ("r_", "z_")):
         return Role.GEOMETRY
-    if name in ("z", "Z"):  # a height beside r, but the data beside x and y
-        beside_r = any(child_of(node.group, other) in tree.nodes for other in "rR")
-        return Role.GEOMETRY if beside_r else _role_by_groups(groups)
-    if groups and name.lower() in GENERIC and (role := role_by_name(groups[-1], unit)):
-        return role
-    return role_by_name(name, unit) or _role_by_groups(groups)
+    if name.lower() == "z":  # a height beside r, but the data beside x and y
+        own = Role.GEOMETRY if any(child_of(node.group, other) in tree.nodes for other in "rR") else None
+    else:
+        own = role_by_name(groups[-1] if groups and name.lower() in GENERIC else name, unit)
+    return own or next(filter(None, map(_role_of_group, groups)), None)
 
 
-def _role_by_groups(groups: list[str]) -> Role | None:
-    """A group's name counts only whole: `good_shots` and `gas_scan` hold signals."""
-    for group in groups:
-        whole = "".join(words(group))
-        if whole in _ERROR or whole in _GEOMETRY or whole in _ACTUATOR or whole in ("flags", "validity", "masks"):
-            return role_by_name(whole) or Role.FLAG
-        if whole in ("lineofsight", "deltaposition"):
-            return Role.GEOMETRY
-        if any(whole in _WHOLE_NAMES[role] for role in (Role.LONE, Role.DERIVED, Role.ACTUATOR)):
-            return _role_by_whole_name(group)
-    return None
+def _role_of_group(name: str) -> Role | None:
+    """A group's name counts only whole: `valid_shots` and `gas_scan` hold signals."""
+    said = set(words(name))
+    if said & _ACTUATORS and said <= _ACTUATORS | _OF_ACTUATORS:
+        return Role.ACTUATOR
+    return _listed(name, _TELLING_WORDS) or _listed(name, _WHOLE_NAMES)
 
 
-def _role_by_whole_name(name: str) -> Role | None:
+def _listed(name: str, names: dict[Role, frozenset[str]]) -> Role | None:
     whole = "".join(words(name))
-    return next((role for role, names in _WHOLE_NAMES.items() if whole in names), None)
+    return next((role for role, known in names.items() if whole in known), None)
 
 
 def _role_in_ids(node: Node, tree: Tree) -> Role | None:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from tdgs_pipeline.io.finder.families import Family, families
 from tdgs_pipeline.io.finder.roles import GENERIC, Role
+from tdgs_pipeline.io.finder.shapes import flattened
 from tdgs_pipeline.io.finder.shot_ids import is_shot_group
 from tdgs_pipeline.io.finder.surroundings import Surroundings
 from tdgs_pipeline.io.tree import Node, groups_above
@@ -25,7 +26,7 @@ def named_by(glob: str, around: Surroundings) -> list[Candidate]:
     """
     direct, below = [], defaultdict(list)
     for node in around.nodes.values():
-        if not node.is_real or node.ndim not in (1, 2) or around.roles[node.path] is Role.TIME:
+        if not node.is_real or node.ndim not in (1, 2, 3) or around.roles[node.path] is Role.TIME:
             continue
         if matches(glob, node.path):
             direct.append(node)
@@ -35,7 +36,7 @@ def named_by(glob: str, around: Surroundings) -> list[Candidate]:
     # A wildcard does not drag error bars or geometry in, but a glob may name just those.
     wanted = _without_roles([node for node in direct if node.size > 1], around)
     channels = {node.path: node for node in wanted if node.ndim == 1}
-    matrices = [node for node in wanted if node.ndim == 2]
+    matrices = [flattened(node) if node.ndim == 3 else node for node in wanted if node.ndim > 1]
     searched = list(channels.values()) if matrices else []
     for group, nodes in below.items():
         free = [node for node in nodes if around.roles[node.path] is None]
@@ -67,20 +68,19 @@ def _without_roles(nodes: list[Node], around: Surroundings) -> list[Node]:
 
 
 def _per_shot(glob: str, channels: dict[str, Node], around: Surroundings) -> list[Candidate]:
-    shots = defaultdict(dict)  # type: dict[str, dict[str, Node]]
+    shots: dict[str, dict[str, Node]] = defaultdict(dict)
     for own, node in channels.items():
         shots[next(filter(is_shot_group, groups_above(own)), "")][own] = node
     found: list[Candidate] = []
     for shot, members in shots.items():
         # Series that form one family anyway are read as that, with its empty channels and its name.
-        natural = families(list(members.values()), [], around)
-        if len(natural) == 1 and list(filter(None, natural[0].series)) == list(members.values()):
-            whole = [own for own, node in zip(natural[0].own_paths, natural[0].series, strict=True) if not node]
-            if not whole or matches(glob, natural[0].name):
-                found.append(natural[0])
-                continue
-        name = glob if glob.startswith("/") or not shot else f"{shot}/{glob}"
-        found.append(Family(name, tuple(map(_own_part, members)), tuple(members.values())))
+        series = list(members.values())
+        if whole := [family for family in families(series, [], around) if list(filter(None, family.series)) == series]:
+            found += whole
+            continue
+        within = glob.split("/", shot.count("/") + 1)[-1] if glob.startswith("/") else glob
+        name = f"{shot}/{within}" if shot else glob
+        found.append(Family(name, tuple(map(_own_part, members)), tuple(series)))
     return found
 
 

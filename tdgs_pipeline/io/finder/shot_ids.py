@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.io.finder.roles import SHOT_WORDS
 from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
 from tdgs_pipeline.io.formats.opening import IMAS_MASTER
 from tdgs_pipeline.io.limits import LayoutError
 from tdgs_pipeline.io.tree import child_of, groups_above, name_of, parent_of
-from tdgs_pipeline.io.words import NUMBER, as_text, folded, vocabulary, words
+from tdgs_pipeline.io.words import NUMBER, as_text, folded, words
 
-_SHOT_WORDS = vocabulary("shot shots pulse pulses discharge discharges run runs")
 _KEYS = [stem + end for stem in ("shot", "pulse", "discharge") for end in ("", "number", "no", "num", "nr", "id")]
 _IN_IMAS = ("dataset_description/data_entry/pulse", "summary/pulse")
 _LONG_NUMBER = re.compile(r"[0-9]{4}")
@@ -23,9 +23,9 @@ def is_shot_group(path: str, is_leaf: bool = False) -> bool:
     if not NUMBER.search(name):
         return False
     if not name.isdecimal():
-        return not _SHOT_WORDS.isdisjoint(words(name)) and (not is_leaf or _SHOT_WORDS.issuperset(words(name)))
+        return not SHOT_WORDS.isdisjoint(words(name)) and (not is_leaf or SHOT_WORDS.issuperset(words(name)))
     above = parent_of(path)
-    return folded(name_of(above)) in _SHOT_WORDS - {"shot"} or (above == "/" and len(name) >= 4 and not is_leaf)
+    return folded(name_of(above)) in SHOT_WORDS - {"shot"} or (above == "/" and len(name) >= 4 and not is_leaf)
 
 
 def shot_id(home: str, around: Surroundings, reading: Reading) -> str:

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from tdgs_pipeline.io.finder.roles import Role, is_ramp, role_of
+from tdgs_pipeline.io.finder.roles import Role, role_of
+from tdgs_pipeline.io.finder.shapes import PLAIN_SIGNALS, simplified
 from tdgs_pipeline.io.formats.imas import ids_of
-from tdgs_pipeline.io.tree import ALL, Node, Tree, child_of, groups_above, name_of, parent_of, plain_value
-from tdgs_pipeline.io.words import NUMBER, by_number, folded, vocabulary
+from tdgs_pipeline.io.tree import Node, Tree, child_of, groups_above, name_of, parent_of, plain_value
+from tdgs_pipeline.io.words import by_number, folded, vocabulary
 
-PLAIN_SIGNALS = "/signals"
 # Groups that describe their parent's arrays.
 _ANNEXES = vocabulary(
     """time times timebase timebases axes axis coords coordinates dims meta metadata info header params parameters
@@ -19,15 +18,15 @@ _ANNEXES = vocabulary(
 
 
 class Surroundings:
-    """An index of a tree. Its nodes are in the order of their names, and have no axes of length 1."""
+    """An index of a tree. Its nodes are in the order of their names, and `simplified`."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        ordered = sorted(tree.nodes.values(), key=lambda node: by_number(node.path))
-        self.nodes = {node.path: node for stored in ordered for node in _simplified(stored, tree)}
+        self.nodes = {node.path: node for node in sorted(simplified(tree), key=lambda node: by_number(node.path))}
         self.roles = {path: role_of(node, tree) for path, node in self.nodes.items()}
         self.children: dict[str, list[str]] = defaultdict(list)
         self._near: dict[str, list[Node]] = defaultdict(list)
+        self._lists: dict[str, dict[int, list[Node]]] = {}
         self._facts: dict[str, dict[str, Any]] = {}
         for path in {**tree.groups, **self.nodes}.keys() - {"/"}:
             self.children[parent_of(path)].append(path)
@@ -44,6 +43,15 @@ class Surroundings:
     def near(self, group: str) -> list[Node]:
         """The arrays in a group, and in its groups of axes or metadata."""
         return self._near.get(group, [])
+
+    def lists(self, group: str, length: int) -> list[Node]:
+        """Those near a group that are lists of this length."""
+        if group not in self._lists:
+            self._lists[group] = defaultdict(list)
+            for node in self.near(group):
+                if node.ndim == 1 or (node.ndim and node.is_text):
+                    self._lists[group][node.shape[0]].append(node)
+        return self._lists[group][length]
 
     def ids_of(self, path: str) -> str:
         return ids_of(path, self.tree)
@@ -84,17 +92,3 @@ def fact_value(fact: Any) -> Any:
 
 def _is_annex(path: str) -> bool:
     return folded(name_of(path)) in _ANNEXES
-
-
-def _simplified(node: Node, tree: Tree) -> Iterator[Node]:
-    if node.ndim > 1 and 1 in node.shape and (node.path, node.ndim) != (PLAIN_SIGNALS, 2) and node.size:
-        longest = node.shape.index(max(node.shape))
-        node = node.part(tuple(ALL if size > 1 or axis == longest else 0 for axis, size in enumerate(node.shape)))
-    if node.ndim == 2 and node.is_real and min(node.shape) == 2 and NUMBER.search(node.path) and not node.dims:
-        rows = node if node.shape[0] == 2 else node.transposed()
-        if is_ramp(rows.part((0, ALL))):  # one channel, stored together with its time
-            tree.add_group(node.path)
-            time = rows.part((0, ALL), child_of(node.path, "time"))
-            yield replace(time, attrs={"units": node.attrs.get("xunits", node.attrs.get("timeunits"))})
-            node = rows.part((1, ALL), child_of(node.path, "data"))
-    yield node

@@ -9,8 +9,9 @@ from tdgs_pipeline.core.reading import ArrayOptions
 from tdgs_pipeline.core.timebase import StoredTime
 from tdgs_pipeline.io.clock import Clock
 from tdgs_pipeline.io.finder.encoding import masked, physical
+from tdgs_pipeline.io.finder.ramps import is_ramp
 from tdgs_pipeline.io.finder.rates import TIME_UNIT_KEYS, has_start, uniform_time
-from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role, is_ramp
+from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role
 from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
 from tdgs_pipeline.io.finder.units import SECONDS, plain_unit, unit_of
 from tdgs_pipeline.io.limits import LayoutError
@@ -112,7 +113,7 @@ class Times:
             lines = [line for line in self.around.near(node.group) if line.ndim == 1 and line.dtype.kind == "f"]
             free = [line for line in lines if self.around.roles[line.path] is None and not unit_of(line)]
             self._ramps[node.group] = [line for line in free if is_ramp(line) and line[1] - line[0] != 1]
-        return [line for line in self._ramps[node.group] if line is not node and _fits(line, node)]
+        return [line for line in self._ramps[node.group] if _fits(line, node)]
 
     def _unit(self, time: Node, options: ArrayOptions) -> str:
         if options.time_unit:
@@ -131,7 +132,7 @@ class Times:
 
 
 def _fits(time: Node, node: Node) -> bool:
-    return time.shape == node.shape or (time.ndim == 1 and time.size in node.shape)
+    return time is not node and (time.shape == node.shape or (time.ndim == 1 and time.size in node.shape))
 
 
 def _numbers(node: Node, group: str) -> Numbers:

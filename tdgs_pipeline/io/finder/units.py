@@ -5,7 +5,6 @@ import re
 from tdgs_pipeline.io.tree import Node
 from tdgs_pipeline.io.words import folded
 
-UNIT_KEYS = ("units", "unit", "xunits", "yunits", "zunits", "dataunits")
 _PREFIXES = {"": "", "m": "milli", "u": "micro", "n": "nano"}
 SECONDS = {
     spelling: 1000.0**-power
@@ -17,7 +16,8 @@ HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9, "sps": 1.0, "ksps": 1e3,
 
 def unit_of(node: Node) -> str:
     """The unit that a node's own attributes state, `folded`; or ""."""
-    return next((plain_unit(node.attrs[key]) for key in UNIT_KEYS if isinstance(node.attrs.get(key), str)), "")
+    keys = ("units", "unit", "dataunits", f"{node.name[:1].lower()}units")  # xdata has xunits, and zdata zunits
+    return next((plain_unit(node.attrs[key]) for key in keys if isinstance(node.attrs.get(key), str)), "")
 
 
 def plain_unit(text: str) -> str:

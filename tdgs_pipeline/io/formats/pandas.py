@@ -31,7 +31,7 @@ def unpack_pandas(tree: Tree) -> None:
         elif any("shape" in axis.attrs for axis in axes):  # how pandas marks an empty axis
             continue
         elif len(axes) == 1:
-            tree.add(replace(parts["values"], path=group, dims=(_add_axis(tree, group, axes[0], "index"),)))
+            tree.add(replace(parts["values"], path=group, dims=(_add_axis(tree, group, axes[0], "index", True),)))
         else:
             _add_frame(tree, group, parts, *axes)
 
@@ -54,7 +54,7 @@ def _add_frame(tree: Tree, group: str, parts: dict[str, Node], index: Node, colu
     if not sources:
         return
     kept = replace(Node.holding(columns.path, labels), attrs=columns.attrs)
-    dims = (_add_axis(tree, group, index, "index"), _add_axis(tree, group, kept, "columns"))
+    dims = (_add_axis(tree, group, index, "index", True), _add_axis(tree, group, kept, "columns", index.is_text))
     tree.add(replace(_joined(sources), path=group, attrs={"table": True}, dims=dims))
 
 
@@ -75,7 +75,7 @@ def _joined(sources: list[tuple[Node, int]]) -> Node:
     return Node(first.path, (first.shape[0], len(sources)), dtype, fetch)
 
 
-def _add_axis(tree: Tree, group: str, axis: Node, default_name: str) -> str:
+def _add_axis(tree: Tree, group: str, axis: Node, default_name: str, may_be_time: bool) -> str:
     name, kind = str(axis.attrs.get("name", _PICKLED_NONE)), str(axis.attrs.get("kind"))
     path = child_of(group, default_name if name == _PICKLED_NONE or "\n" in name else name.replace("/", " "))
     if kind.startswith(("datetime64", "timedelta64")):
@@ -83,6 +83,6 @@ def _add_axis(tree: Tree, group: str, axis: Node, default_name: str) -> str:
         tree.add(Node(path, axis.shape, dtype, lambda index: axis[index].view(dtype)))
     else:
         # An index of row numbers says nothing of time; any other numeric index is the time.
-        is_time = default_name == "index" and axis.is_real and (kind == "float" or axis[-1] - axis[0] != axis.size - 1)
+        is_time = may_be_time and axis.is_real and (kind == "float" or axis[-1] - axis[0] != axis.size - 1)
         tree.add(replace(axis, path=path, attrs={"axis": "T"} if is_time else {}))
     return path
