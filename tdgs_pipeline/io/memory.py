@@ -6,6 +6,7 @@ import numpy as np
 
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.io.finder.units import SECONDS, plain_unit
 
 
 def as_shot(signals: Any) -> Shot:
@@ -34,4 +35,4 @@ def _from_data_array(array: Any) -> Shot:
 def _seconds(time: Any) -> Any:
     if time.dtype.kind in "mM":
         return (time.values - time.values[0] if time.dtype.kind == "M" else time.values) / np.timedelta64(1, "s")
-    return time.values
+    return time.values * SECONDS.get(plain_unit(str(time.attrs.get("units", ""))), 1.0)

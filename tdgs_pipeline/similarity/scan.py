@@ -18,6 +18,7 @@ PROBES = 8
 # A bin is summed from cells, so that a block of any shape holds whole cells.
 _WIDEST_CELL = 1024
 _CPU_TILE_BYTES_PER_THREAD = 1 << 20
+_TRANSPOSED_ROWS = 32
 _GPU_BLOCK_SAMPLES = 1 << 26
 
 
@@ -136,29 +137,36 @@ def _as_tensor(block: Any, device: torch.device) -> Tensor:
 
 def _cell_statistics(part: Tensor, cells: int) -> tuple[Tensor, Tensor]:
     """Sums (5, row, cell) and peaks (3, row, cell) of equal cells, which follow the first sample of `part`."""
-    now, before = part[:, 1:].unflatten(1, (cells, -1)), part[:, :-1].unflatten(1, (cells, -1))
+    width = (part.shape[1] - 1) // cells
     measured = part.new_empty(6, len(part), cells)
-    for tile in _tiles(now):
-        measured[:, tile[0], tile[1]] = _measure(now[tile], before[tile])
+    for rows, left, right in _tiles(part, cells, width):
+        tile = part[rows, left * width : right * width + 1]
+        measured[:, rows, left:right] = _measure(*_in_cells(tile if tile.stride(1) == 1 else tile.contiguous(), width))
     measured = measured.double()
-    sums, peaks = torch.cat([measured[:3], torch.full_like(measured[:2], now.shape[2])]), measured[3:]
+    sums, peaks = torch.cat([measured[:3], torch.full_like(measured[:2], width)]), measured[3:]
     # NaN, infinities and float32 overflow all show in the sums, so clean data pays nothing for them.
     if not sums[:2].sum().isfinite():
         spoiled = ~(sums[0] + sums[1]).isfinite()
-        sums[:, spoiled], peaks[:, spoiled] = _measure_finite(now[spoiled].double(), before[spoiled].double())
+        now, before = (values[spoiled].double() for values in _in_cells(part, width))
+        sums[:, spoiled], peaks[:, spoiled] = _measure_finite(now, before)
     return sums, peaks
 
 
-def _tiles(cells: Tensor) -> Iterator[tuple[slice, slice]]:
-    """Pieces that stay in the CPU's cache while `_measure` goes over them several times."""
-    rows, count, width = cells.shape
-    cached = _CPU_TILE_BYTES_PER_THREAD * torch.get_num_threads() // cells.element_size()
-    room = max(1, cached // width) if cells.is_cpu else rows * count
-    height = rows if cells.stride(0) < cells.stride(2) else max(1, room // count)
-    length = max(1, room // height)
-    for top in range(0, rows, height):
-        for left in range(0, count, length):
-            yield slice(top, top + height), slice(left, left + length)
+def _in_cells(part: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """(row, cell, sample) views of the samples, and of those one step earlier."""
+    return part[:, 1:].unflatten(1, (-1, width)), part[:, :-1].unflatten(1, (-1, width))
+
+
+def _tiles(part: Tensor, cells: int, width: int) -> Iterator[tuple[slice, int, int]]:
+    """Rows and ranges of cells that stay in the CPU's cache while `_measure` goes over them several times."""
+    height, length = len(part), cells
+    if part.is_cpu:
+        room = _CPU_TILE_BYTES_PER_THREAD * torch.get_num_threads() // (part.element_size() * width)
+        height = max(1, room // cells) if part.stride(1) == 1 else min(height, _TRANSPOSED_ROWS)
+        length = max(1, room // height)
+    for left in range(0, cells, length):
+        for top in range(0, len(part), height):
+            yield slice(top, top + height), left, min(left + length, cells)
 
 
 def _measure(now: Tensor, before: Tensor) -> Tensor:

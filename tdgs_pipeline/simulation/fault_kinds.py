@@ -107,7 +107,8 @@ def _spikes(trace: Healthy, rng: Generator) -> Trace:
 
 def _noise(trace: Healthy, rng: Generator) -> Trace:
     level = log_uniform(rng, 0.2, 3) if rng.random() < 0.8 else log_uniform(rng, 3, 100)
-    level = max(trace.size * level, min(trace.noise * rng.uniform(5, 10), trace.size * rng.uniform(1, 3)), 3 * trace.noise)
+    audible = min(trace.noise * rng.uniform(5, 10), trace.size * rng.uniform(1, 3))
+    level = max(trace.size * level, audible, 3 * trace.noise)
     hiss = waveforms.noise(rng, len(trace))[0]
     if rng.random() < 0.2:
         hiss *= np.exp(0.6 * waveforms.wander(rng, len(trace), rng.uniform(3, 40))[0])

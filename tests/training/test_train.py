@@ -1,0 +1,165 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tdgs_pipeline as tdgs
+from tdgs_pipeline.core.errors import ModelError, OutputError, TdgsWarning
+from tdgs_pipeline.core.labels import LabelledShot, Labels
+from tdgs_pipeline.io.plain import write_plain
+from tdgs_pipeline.similarity.model import Architecture
+from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
+from tdgs_pipeline.training import validation
+from tdgs_pipeline.training.checkpoints import Checkpoints
+from tdgs_pipeline.training.own_shots import prepare, split
+from tdgs_pipeline.training.settings import load_settings
+from tdgs_pipeline.training.train import STARTING, TRAINED
+
+NAMES = [f"chord {number}" for number in range(16)]
+# So uneven that only a model that knows the device can tell a wrong gain.
+GAINS = np.random.default_rng(0).lognormal(0, 0.9, (16, 1))
+
+
+def settings(**changes):
+    quick = {"rounds": 2, "steps_per_round": 3, "channels_per_step": 64, "workers": 0}
+    return load_settings().model_copy(update=quick | changes)
+
+
+def device_signals(seed):
+    return GAINS * DIAGNOSTICS["interferometer"](
+        np.random.default_rng(seed), 16, 300, hardware=np.random.default_rng(1)
+    )
+
+
+def device_shots(count, labels=None):
+    shots = [tdgs.Shot.from_array(device_signals(seed), channels=NAMES, id=str(seed)) for seed in range(count)]
+    return [LabelledShot(shot, Labels.unknown(16) if labels is None else Labels(labels)) for shot in shots]
+
+
+@pytest.fixture(autouse=True)
+def short_checks(monkeypatch):
+    monkeypatch.setattr(validation, "_MOST_PLANTINGS", 24)
+
+
+@pytest.fixture(scope="module")
+def device_model():
+    config = settings(steps_per_round=50, channels_per_step=256, simulated_share=0.2)
+    return tdgs.train(device_shots(12), config=config).model
+
+
+@pytest.mark.parametrize("rows", [np.arange(16), np.arange(16)[::-1], np.array([9, 3, 5, 6, 12, 0, 1, 2, 14])])
+def test_a_trained_model_finds_a_wrong_gain_by_name(device_model, rows):
+    signals = device_signals(99)
+    signals[5] *= 0.35
+    result = tdgs.clean(tdgs.Shot.from_array(signals[rows], channels=[NAMES[row] for row in rows]), device_model)
+    assert (rows[result.incorrect].tolist(), result.faults[result.incorrect.argmax()]) == ([5], "gain")
+
+
+def test_a_new_channel_is_judged_on_its_evidence(device_model):
+    shot = tdgs.Shot.from_array(device_signals(99), channels=[*NAMES[:7], "new", *NAMES[8:]])
+    assert len(tdgs.clean(shot, device_model).good) == 16
+
+
+def test_another_array_gets_a_warning(device_model):
+    with pytest.warns(TdgsWarning, match="another array"):
+        tdgs.clean(tdgs.Shot.from_array(device_signals(1), channels=[f"coil {n}" for n in range(16)]), device_model)
+
+
+def test_unlabelled_faults_are_not_taken_as_normal():
+    shots = device_shots(3)
+    for labelled in shots:
+        labelled.shot.samples.values[4, 150:] *= -3
+    members = prepare(shots, 10, tdgs.load_model(), "cpu", None)
+    assert all(member.own.labels[4] != 0 and (member.own.labels == 0).sum() > 10 for member in members)
+
+
+def test_the_split_keeps_shots_whole_and_holds_out_labelled_ones():
+    shots = device_shots(8, np.zeros(16, np.int8))[:4] + device_shots(8)[4:]
+    twins = [replace(labelled, shot=replace(labelled.shot, array="/other")) for labelled in shots]
+    training, held_out = split(
+        prepare(shots + twins, 99, tdgs.load_model(), "cpu", None), 0.25, np.random.default_rng(0)
+    )
+    assert not {member.given.shot.id for member in training} & {member.given.shot.id for member in held_out}
+    assert (len(training), sorted(member.labelled for member in held_out)) == (12, [False, False, True, True])
+
+
+def test_the_starting_model_is_written_when_errors_do_not_fall(tmp_path):
+    outcome = tdgs.train(device_shots(4, np.zeros(16, np.int8)), tmp_path / "m", config=settings(learning_rate=1.0))
+    assert outcome.chosen == STARTING
+    assert tdgs.load_model(tmp_path / "m").fingerprint == tdgs.load_model().fingerprint
+    assert list(outcome.figures) == ["the labels of 1 shot held out", "faults planted in 1 shot held out"]
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
+    config, save = settings(architecture=Architecture(width=16)), Checkpoints.save
+    unbroken = tdgs.train(config=config, seed=3).model
+
+    def save_and_fail(*arguments):
+        save(*arguments)
+        raise RuntimeError("power cut")
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="power cut"):
+        patch.setattr(Checkpoints, "save", save_and_fail)
+        tdgs.train(out=tmp_path / "m", config=config, seed=3)
+    with pytest.raises(OutputError, match="--resume"):
+        tdgs.train(out=tmp_path / "m", config=config, seed=3)
+    with pytest.raises(ModelError, match="other shots"):
+        tdgs.train(out=tmp_path / "m", config=config, seed=4, resume=True)
+    assert tdgs.train(out=tmp_path / "m", config=config, seed=3, resume=True).model.fingerprint == unbroken.fingerprint
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+def test_two_processes_train_one_model():
+    alone, together = (
+        tdgs.train(config=settings(architecture=Architecture(width=16), devices=devices), device="cpu")
+        for devices in (1, 2)
+    )
+    assert together.chosen == TRAINED
+    weights = [outcome.model.classifier.stem.weight for outcome in (alone, together)]
+    assert 0 < (weights[0] - weights[1]).abs().max() < 0.01
+
+
+def test_the_distance_classifier_learns_to_find_a_dead_channel():
+    config = load_settings("distances").model_copy(
+        update={"rounds": 1, "steps_per_round": 120, "channels_per_step": 128}
+    )
+    model = tdgs.train(device_shots(6), config=config).model
+    signals = device_signals(99)
+    signals[3] = 1e-3 * signals[3].std() * np.random.default_rng(0).standard_normal(300)
+    assert np.flatnonzero(tdgs.clean(tdgs.Shot.from_array(signals, channels=NAMES), model).incorrect).tolist() == [3]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for labelled in device_shots(4):
+        write_plain(tmp_path / "shots" / f"{labelled.shot.id}.h5", labelled.shot)
+    (tmp_path / "quick.yaml").write_text("rounds: 2\nsteps_per_round: 2\nchannels_per_step: 64\nworkers: 0\n")
+    return tmp_path
+
+
+def test_the_command_reports_picks_and_goes_on_past_a_bad_file(tdgs_command, folder):
+    (folder / "shots" / "9.h5").write_text("not HDF5")
+    call = ["train", folder / "shots", "--out", folder / "m", "--config", folder / "quick.yaml", "--window", "10:"]
+    run = tdgs_command(*call, "--prefer", "E2")
+    assert (run.status, run.err.count("error:")) == (1, 1)
+    assert "Errors on faults planted in 1 shot held out" in run.out
+    model = tdgs.load_model(folder / "m")
+    assert (model.reading.window_s, model.provenance["selection"]["prefer"]) == ((10, None), "E2")
+    assert "--force" in tdgs_command(*call).err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("roundz: 3", "roundz: unknown key"),
+        ("rounds: 0", "rounds"),
+        ("rounds: [", "not valid YAML"),
+        ("3", "key: value"),
+    ],
+)
+def test_a_bad_config_gets_one_line(tdgs_command, folder, text, cause):
+    (folder / "bad.yaml").write_text(text)
+    run = tdgs_command("train", folder / "shots", "--out", folder / "m", "--config", folder / "bad.yaml")
+    assert (run.status, run.err.count("\n")) == (1, 1)
+    assert "bad.yaml" in run.err
+    assert cause in run.err
