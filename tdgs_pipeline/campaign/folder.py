@@ -18,6 +18,8 @@ from tdgs_pipeline.io.verdicts import Record
 
 RESULT, PAGE = "results", "report"
 RECEIPT_FORMAT = 1
+# At up to 4 bytes each, these leave room for the digest in a file name of 255 bytes.
+_NAME_CHARACTERS = 56
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,16 @@ class Receipt:
 
     Attributes
     ----------
-    stamp, settings
-        Digests of the input's state, and of the model and settings, at the time.
+    stamp, linked, settings
+        Digests of the input's state, of that of each file it links to, and of the model and settings.
     kinds
         The kinds of output that each of the `records` has.
     complete
         False if some of the input's arrays failed.
     """
 
-    stamp: str
+    stamp: str | None
+    linked: dict[str, str | None]
     settings: str
     kinds: list[str]
     records: list[Record]
@@ -124,7 +127,7 @@ def digest(value: object) -> str:
 
 def _readable(text: str) -> str:
     """The part of a file name that is for people. The digest beside it keeps names apart."""
-    return "_".join(re.findall(r"[A-Za-z0-9]+", text))[:100] or "shot"
+    return "_".join(re.findall(r"[^\W_]+", text))[:_NAME_CHARACTERS] or "shot"
 
 
 def _read_receipt(path: Path) -> Receipt | None:

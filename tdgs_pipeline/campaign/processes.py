@@ -12,7 +12,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from tdgs_pipeline.campaign.distribute import Batch
-from tdgs_pipeline.campaign.job import Job, Outcome, clean_input
+from tdgs_pipeline.campaign.job import Job, Outcome
+from tdgs_pipeline.campaign.task import clean_input
 from tdgs_pipeline.io.search import Input
 
 _job: Job

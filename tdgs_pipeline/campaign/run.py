@@ -10,8 +10,9 @@ import torch
 
 from tdgs_pipeline.campaign.distribute import distribute
 from tdgs_pipeline.campaign.folder import PAGE, RESULT, Folder
-from tdgs_pipeline.campaign.job import Job, Outcome, clean_input
+from tdgs_pipeline.campaign.job import Job, Outcome
 from tdgs_pipeline.campaign.overview import check_verdicts, update_campaign_page, update_verdicts
+from tdgs_pipeline.campaign.task import clean_input
 from tdgs_pipeline.cleaning.copies import KINDS
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
 from tdgs_pipeline.core.reading import Reading

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tdgs_pipeline.cli.tables import table
 from tdgs_pipeline.cli.terminal import printable
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Verdict
@@ -16,11 +17,7 @@ def verdict_table(result: Result) -> str:
     if counts[Verdict.UNJUDGED]:
         lines[0] += " (too few usable channels, or nothing for them to agree on)"
     if flagged := [_row(result, row) for row in result.flagged.nonzero()[0].tolist()]:
-        rows = [_HEADER, *flagged]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for number, *cells in rows:
-            lines.append("  ".join([number.rjust(6), *map(str.ljust, cells, widths[1:])]).rstrip())
-        lines.append("")
+        lines += [table(_HEADER, flagged, text_columns=len(_HEADER)), ""]
     return "\n".join(lines)
 
 
@@ -29,7 +26,7 @@ def describe_counts(counts: Counter[Verdict]) -> str:
 
 
 def _row(result: Result, row: int) -> tuple[str, ...]:
-    cells = (str(row + 1), printable(result.channels[row]), result.verdicts[row])
+    cells = (str(row + 1), result.channels[row], result.verdicts[row])
     if result.verdicts[row] == Verdict.MISSING:
         return (*cells, "", "")
     return (*cells, f"{result.scores[row]:.3f}", result.describe_fault(row))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import job
+from tdgs_pipeline.campaign import task
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
 from tdgs_pipeline.io.labels import read_labelled
 
@@ -86,7 +86,7 @@ def test_an_unforeseen_error_fails_only_its_file(shots, monkeypatch):
     def clean(shot, *arguments, **options):
         return tdgs.clean(shot, *arguments, **options) if shot.id != "102" else 1 / 0
 
-    monkeypatch.setattr(job, "clean", clean)
+    monkeypatch.setattr(task, "clean", clean)
     campaign = tdgs.clean_files(shots)
     assert campaign.failures == [f"{shots / '102.h5'}: ZeroDivisionError: division by zero"]
     assert len(campaign.results) == 3
@@ -154,6 +154,6 @@ def test_a_warning_is_shown_once_and_again_on_resuming(tdgs_command, shots, out,
         warnings.warn("another array", TdgsWarning, stacklevel=1)
         return tdgs.clean(*arguments, **options)
 
-    monkeypatch.setattr(job, "clean", clean)
+    monkeypatch.setattr(task, "clean", clean)
     for _ in range(2):
         assert tdgs_command("clean", shots, "--jobs", jobs, "--out", out).err == "warning: another array\n"

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import job
+from tdgs_pipeline.campaign import task
 from tdgs_pipeline.campaign.run import default_jobs
 
 CLEAN = ("-c", "from tdgs_pipeline.cli.main import main; main()", "clean")
@@ -36,7 +36,7 @@ def test_workers_have_one_thread_also_after_this_process_used_several(shots, mon
         assert torch.ones(1 << 20).sum() and torch.get_num_threads() == 1
         return tdgs.clean(*arguments, **options)
 
-    monkeypatch.setattr(job, "clean", clean)
+    monkeypatch.setattr(task, "clean", clean)
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     try:
@@ -53,7 +53,7 @@ def test_a_file_that_kills_its_worker_fails_alone(many_shots, expected, monkeypa
             os.kill(os.getpid(), signal.SIGKILL)
         return tdgs.clean(shot, *arguments, **options)
 
-    monkeypatch.setattr(job, "clean", clean)
+    monkeypatch.setattr(task, "clean", clean)
     campaign = tdgs.clean_files(many_shots, jobs=2)
     assert good(campaign) == expected[:13] + expected[14:]
     assert [failure.split(",")[0] for failure in campaign.failures] == [f"{many_shots / '1013.h5'}: its worker died"]

@@ -1,11 +1,13 @@
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import job
+from tdgs_pipeline.campaign import task
 from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.core.errors import InputError, OutputError
 from tdgs_pipeline.core.reading import Reading
@@ -20,7 +22,7 @@ def rerun(shots, out):
 
 def test_resumed_shots_are_reported_but_not_judged(clean_json, shots, out, csv_rows, monkeypatch):
     first, rows = clean_json(shots, "--out", out), csv_rows()
-    monkeypatch.setattr(job, "read_input", None)
+    monkeypatch.setattr(task, "open_input", None)
     second = clean_json(shots, "--out", out)
     assert (second.status, second.out, csv_rows()) == (0, first.out, rows)
     assert "4 resumed" in second.err
@@ -37,6 +39,22 @@ def test_a_changed_file_is_redone_even_with_its_old_size_and_time(rerun, shots, 
     os.utime(write_shot(shots / "100.h5", dead=6), ns=(before.st_atime_ns, before.st_mtime_ns))
     campaign = rerun()
     assert (campaign.resumed, campaign.results[0].incorrect.argmax()) == (3, 6)
+
+
+def test_a_change_behind_a_link_is_noticed(write_shot, tmp_path, out):
+    write_shot(tmp_path / "samples.h5", dead=1)
+    with h5py.File(tmp_path / "8.h5", "w") as file:
+        file.update({name: h5py.ExternalLink("samples.h5", name) for name in ("signals", "time")})
+    assert [tdgs.clean_files(tmp_path / "8.h5", out=out).resumed for _ in range(2)] == [0, 1]
+    write_shot(tmp_path / "samples.h5", dead=4)
+    assert tdgs.clean_files(tmp_path / "8.h5", out=out).results[0].incorrect.argmax() == 4
+
+
+def test_files_are_read_as_the_model_says_unless_told_otherwise(clean_json, shots, tmp_path):
+    replace(tdgs.load_model(), reading=Reading(window_s=(0.2, None))).save(tmp_path / "model")
+    for flags, first_s in [((), 0.2), (("--window", "0.15:"), 0.15)]:
+        record = clean_json(shots / "100.h5", "--model", tmp_path / "model", *flags).records[0]
+        assert record["channels"][0]["intervals"][0][0] == pytest.approx(first_s, abs=0.0011)
 
 
 def test_another_model_or_setting_redoes_all(rerun, csv_rows):
@@ -67,7 +85,7 @@ def test_a_failure_drops_earlier_verdicts_only_if_the_file_changed(rerun, shots,
         raise InputError(f"{source.path}: is locked.")
 
     (shots / "100.h5").write_text("overwritten")
-    monkeypatch.setattr(job, "read_input", refuse)
+    monkeypatch.setattr(task, "open_input", refuse)
     assert len(rerun(degree=0.71).failures) == 4
     assert {row["shot"] for row in csv_rows()} == {"101", "102", "103"}
 
@@ -81,7 +99,7 @@ def test_a_damaged_array_is_retried_and_spares_the_others(write_shot, tmp_path, 
     for group in ("ece", "sxr"):
         file = write_shot(tmp_path / "9.h5", group=group)
     with monkeypatch.context() as patch:
-        patch.setattr(job, "clean", clean)
+        patch.setattr(task, "clean", clean)
         assert tdgs.clean_files(file, out=out).failures == [f"{file}: A chunk is damaged."]
     assert len(csv_rows()) == 8
     assert (tdgs.clean_files(file, out=out).resumed, len(csv_rows())) == (0, 16)
@@ -107,14 +125,14 @@ def test_a_csv_that_appears_during_the_run_is_kept(shots, out):
 
 
 def test_dying_just_before_the_csv_is_replaced_is_not_taken_for_an_edit(rerun, shots, csv_rows, monkeypatch):
-    def replace(path, target):
+    def rename(path, target):
         if target.name == "verdicts.csv":
             raise KeyboardInterrupt
         os.replace(path, target)  # noqa: PTH105
 
     shutil.copy(shots / "100.h5", shots / "104.h5")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Path, "replace", replace)
+        patch.setattr(Path, "replace", rename)
         rerun()
     assert (rerun().resumed, len(csv_rows())) == (5, 5 * 8)
 
