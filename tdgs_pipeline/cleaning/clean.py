@@ -1,6 +1,7 @@
 """One shot to one result."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tdgs_pipeline.cleaning.intervals import affected_bins, sample_spans
+from tdgs_pipeline.cleaning.explain import explain
+from tdgs_pipeline.cleaning.intervals import sample_spans
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.io.memory import as_shot
@@ -23,12 +26,8 @@ from tdgs_pipeline.similarity.model import Model, as_model
 from tdgs_pipeline.similarity.survey import Survey, survey
 
 FEWEST_CHANNELS, FEWEST_SAMPLES = 3, 16
-_AGREEMENT = 0.5
-_CONFIDENT_KIND = 0.25
-_KINDS = tuple(Fault)
 
 
-@torch.inference_mode()
 def clean(
     signals: Any,
     model: Model | Path | str | None = None,
@@ -51,40 +50,54 @@ def clean(
     device
         `auto`, `cpu` or `cuda`.
     """
-    shot, model, where = as_shot(signals), as_model(model), resolve_device(device)
-    point = model.operating_point.overridden(rule, degree)
+    return clean_with_each(as_shot(signals), [as_model(model)], rule=rule, degree=degree, device=device)[0]
+
+
+@torch.inference_mode()
+def clean_with_each(
+    shot: Shot, models: Sequence[Model], *, rule: str | None = None, degree: float | None = None, device: str = "auto"
+) -> list[Result]:
+    """`clean` with several models, which share one pass over the samples."""
+    where = resolve_device(device)
+    points = {model: model.operating_point.overridden(rule, degree) for model in models}
+    seen = survey(shot, where) if shot.span[1] - shot.span[0] >= FEWEST_SAMPLES else None
+    if seen is None or (~seen.missing).sum() < FEWEST_CHANNELS or len(seen.varying) < 2:
+        return [_result(shot, seen, None, model, points[model]) for model in models]
+    evidence = Evidence.of(seen, shot.channels)
+    return [
+        _result(shot, seen, compare(model.classifier_on(where), evidence, _habits(shot, model)), model, points[model])
+        for model in models
+    ]
+
+
+def _result(
+    shot: Shot, seen: Survey | None, comparison: Comparison | None, model: Model, point: OperatingPoint
+) -> Result:
     count = len(shot.channels)
     verdicts = np.full(count, Verdict.UNJUDGED, dtype=object)
-    similarity = np.full((count, count), np.nan, dtype=np.float32)
-    scores = np.full(count, np.nan)
-    found: dict[int, tuple[Fault, list[tuple[int, int]]]] = {}
-
-    if shot.span[1] - shot.span[0] >= FEWEST_SAMPLES:
-        seen = survey(shot, where)
-        usable = np.flatnonzero(~seen.missing)
-        comparison = None
-        if len(usable) >= FEWEST_CHANNELS and len(seen.varying) >= 2:
-            evidence = Evidence.of(seen, shot.channels)
-            comparison = compare(model.classifier_on(where), evidence, _habits(shot, model))
-        if comparison is not None and _agree(comparison):
+    similarity, scores = np.full((count, count), np.nan, dtype=np.float32), np.full(count, np.nan)
+    faults: list[Fault | None] = [None] * count
+    spans: list[tuple[tuple[int, int], ...]] = [()] * count
+    if seen:
+        verdicts[seen.missing] = Verdict.MISSING
+    if seen and comparison:
+        if comparison.finds_agreement:
             _fill_pairs(similarity, seen, comparison)
             backing = support(similarity, point.degree)
             scores = 1 - backing
             verdicts[backing >= point.cut], verdicts[backing < point.cut] = Verdict.CORRECT, Verdict.INCORRECT
-        elif comparison is not None and seen.constant.sum() < len(seen.varying):
+        elif seen.constant.sum() < len(seen.varying):
             # Even without plasma a working channel shows noise, as most of the others here do.
             verdicts[seen.constant], scores[seen.constant] = Verdict.INCORRECT, 1
-        verdicts[seen.missing] = Verdict.MISSING
-        found = _explain(np.flatnonzero(verdicts == Verdict.INCORRECT), shot, seen, comparison)
-
-    spans = tuple(tuple(found[row][1]) if row in found else () for row in range(count))
+        for row, (fault, bins) in explain(np.flatnonzero(verdicts == Verdict.INCORRECT), seen, comparison).items():
+            faults[row], spans[row] = fault, tuple(sample_spans(bins, seen.digest.bounds, shot.span))
     return Result(
         channels=shot.channels,
         verdicts=tuple(verdicts),
         scores=scores,
         similarity=similarity,
-        faults=tuple(found[row][0] if row in found else None for row in range(count)),
-        spans=spans,
+        faults=tuple(faults),
+        spans=tuple(spans),
         intervals=tuple(tuple((shot.time_at(first), shot.time_at(stop - 1)) for first, stop in own) for own in spans),
         operating_point=point,
         model=model.fingerprint,
@@ -103,13 +116,9 @@ def _habits(shot: Shot, model: Model) -> Habits | None:
             f"The model was trained on {known}, but is given another array: {shot.array or 'one'} with channels "
             f"{shot.channels[0]}, ... What it learned of those channels is not used.",
             TdgsWarning,
-            stacklevel=4,
+            stacklevel=2,
         )
     return habits
-
-
-def _agree(comparison: Comparison) -> bool:
-    return comparison.has_signal and bool(np.triu(comparison.similarity, 1).max() >= _AGREEMENT)
 
 
 def _fill_pairs(similarity: NDArray[np.float32], seen: Survey, comparison: Comparison) -> None:
@@ -119,29 +128,3 @@ def _fill_pairs(similarity: NDArray[np.float32], seen: Survey, comparison: Compa
     whole = ~gapped[seen.varying]
     similarity[np.ix_(seen.varying, seen.varying)] = comparison.similarity * (whole & whole[:, None])
     similarity[usable, usable] = 1
-
-
-def _explain(
-    rows: NDArray[np.intp], shot: Shot, seen: Survey, comparison: Comparison | None
-) -> dict[int, tuple[Fault, list[tuple[int, int]]]]:
-    """The kind and the sample spans of the fault in each of the incorrect `rows`."""
-    everywhere = np.ones(seen.gaps.shape[1], dtype=bool)
-    found = {int(row): (Fault.DEAD if seen.constant[row] else Fault.UNKNOWN, everywhere) for row in rows}
-    varying = rows[~seen.constant[rows]]
-    if comparison and comparison.diagnose and len(varying):
-        places = np.searchsorted(seen.varying, varying)
-        kind_logits, bin_logits = comparison.diagnose(places)
-        chances, logits = kind_logits.softmax(1).numpy(force=True), bin_logits.numpy(force=True)
-        # Gaps are a matter of fact, which the survey has settled.
-        chances[:, _KINDS.index(Fault.GAP)] = 0
-        for row, chance, own_logits in zip(varying.tolist(), chances, logits, strict=True):
-            kind = _KINDS[chance.argmax()] if chance.max() >= _CONFIDENT_KIND else Fault.UNKNOWN
-            found[row] = kind, affected_bins(kind, own_logits)
-    if comparison:
-        for row in varying[seen.gaps[varying].any(1)].tolist():
-            place = np.searchsorted(seen.varying, row)
-            otherwise_sound = np.delete(comparison.similarity[place], place).max() >= _AGREEMENT
-            found[row] = (
-                (Fault.GAP, seen.gaps[row]) if otherwise_sound else (found[row][0], found[row][1] | seen.gaps[row])
-            )
-    return {row: (kind, sample_spans(bins, seen.digest.bounds, shot.span)) for row, (kind, bins) in found.items()}

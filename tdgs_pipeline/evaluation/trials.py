@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tdgs_pipeline.cleaning.clean import clean
+from tdgs_pipeline.cleaning.clean import clean_with_each
 from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning, UsageError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
 from tdgs_pipeline.core.reading import Reading
@@ -62,7 +62,9 @@ def run_trials(
             unlabelled += 1
             continue
         try:
-            results = {name: clean(labelled.shot, model, device=device) for name, model in models.items()}
+            results = dict(
+                zip(models, clean_with_each(labelled.shot, list(models.values()), device=device), strict=True)
+            )
             fingerprint = labelled.shot.fingerprint() if any(own.training_shots for own in models.values()) else None
         except InputError as error:
             if on_error is None:

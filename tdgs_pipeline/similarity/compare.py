@@ -13,6 +13,7 @@ from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits
 from tdgs_pipeline.similarity.model import Classifier
 
+SIMILAR = 0.5
 _PAIRS_AT_ONCE = 1 << 18
 
 
@@ -25,7 +26,7 @@ class Comparison:
     similarity
         (N, N) symmetric pair probabilities.
     has_signal
-        Whether the channels have anything to agree on.
+        Whether the array holds more than noise.
     diagnose
         From rows to the logits of their kind of fault and of their affected bins, where the classifier knows them.
     """
@@ -34,12 +35,17 @@ class Comparison:
     has_signal: bool = True
     diagnose: Callable[[NDArray[np.intp]], tuple[Tensor, Tensor]] | None = None
 
+    @property
+    def finds_agreement(self) -> bool:
+        """Whether there is anything to judge by, at any operating point."""
+        return self.has_signal and bool(np.triu(self.similarity, 1).max() >= SIMILAR)
+
 
 def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -> Comparison:
     everyone = torch.arange(len(evidence.rows), device=evidence.traces.mean.device)
     if isinstance(classifier, DistanceClassifier):
         return Comparison(_all_pairs(everyone, lambda rows: classifier.log_similarity(evidence.distances[rows])))
-    features, correlations = evidence.features(), evidence.correlations()
+    features, correlations = evidence.features, evidence.correlations
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
     return Comparison(
         _all_pairs(

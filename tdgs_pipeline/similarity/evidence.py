@@ -41,6 +41,7 @@ class Evidence:
     def distances(self) -> Tensor:
         return distances_between(self.traces)
 
+    @cached_property
     def features(self) -> Features:
         return describe(self.traces, self.partners, self.sizes)
 
@@ -49,6 +50,7 @@ class Evidence:
             return self.sizes.new_zeros(len(self.rows), FAMILIARITY)
         return habits.familiarity(self.channels, self.sizes, self.partners.correlation)
 
+    @cached_property
     def correlations(self) -> Tensor:
         """(N, N, 2) the pair's own part of the context classifier's input."""
         return torch.stack([self.partners.correlation, self.partners.fast_correlation], dim=2).abs_()

@@ -73,10 +73,10 @@ def make_example(case: Case, architecture: Architecture, rng: Generator) -> Exam
     if case.habits is not None:
         # Channels that always fail have no habits. Healthy ones must lack them too at times, or that would be a clue.
         familiarity[rng.random(count) < rng.choice([0.05, 0.2, 1], p=(0.6, 0.3, 0.1))] = 0
-    features = evidence.features()
+    features = evidence.features
     return example | {
         **features._replace(courses=features.courses.half())._asdict(),
-        "pairs": evidence.correlations()[own, others],
+        "pairs": evidence.correlations[own, others],
         "familiarity": familiarity,
         "kinds": torch.from_numpy(kinds[evidence.rows]),
         "affected": torch.from_numpy(affected[evidence.rows]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from tdgs_pipeline.cleaning.clean import clean
+from tdgs_pipeline.cleaning.clean import clean_with_each
 from tdgs_pipeline.core.labels import INCORRECT, LabelledShot, Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.shot import ArraySamples, Shot
@@ -45,10 +45,7 @@ def run_checks(
         trials[f"faults planted in {where}"] = _planted(members, rng)
     else:
         trials["faults planted in new simulated shots"] = [_simulated(number, rng) for number in range(_MOST_PLANTINGS)]
-    return [
-        Check(basis, {name: _judged(model, shots, device) for name, model in models.items()})
-        for basis, shots in trials.items()
-    ]
+    return [Check(basis, _judged(models, shots, device)) for basis, shots in trials.items()]
 
 
 def _count(members: Sequence[Member]) -> str:
@@ -56,8 +53,13 @@ def _count(members: Sequence[Member]) -> str:
     return f"{count} shot{'s' * (count != 1)}"
 
 
-def _judged(model: Model, shots: Sequence[LabelledShot], device: str) -> Judged:
-    return [(clean(labelled.shot, model, device=device), labelled.labels) for labelled in shots]
+def _judged(models: Mapping[str, Model], shots: Sequence[LabelledShot], device: str) -> dict[str, Judged]:
+    judged: dict[str, Judged] = {name: [] for name in models}
+    for labelled in shots:
+        results = clean_with_each(labelled.shot, list(models.values()), device=device)
+        for name, result in zip(models, results, strict=True):
+            judged[name].append((result, labelled.labels))
+    return judged
 
 
 def _planted(members: Sequence[Member], rng: Generator) -> list[LabelledShot]:
