@@ -1,6 +1,8 @@
 """Results built by hand, for tests that must not depend on a model."""
 
+from contextlib import contextmanager
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 
@@ -42,3 +44,14 @@ def result_of(shot, spans=None, verdicts=None):
         file=shot.file,
         source=shot,
     )
+
+
+@contextmanager
+def small_blocks(samples=999):
+    """Makes a small shot take many blocks."""
+    with (
+        patch("tdgs_pipeline.core.shot.BLOCK_SAMPLES", samples),
+        patch("tdgs_pipeline.core.tiles.BLOCK_SAMPLES", samples),
+        patch("tdgs_pipeline.io.validity._CHUNK_SAMPLES", 300),
+    ):
+        yield

@@ -15,6 +15,8 @@ from tdgs_pipeline.io.validity import create_flags, write_unjudged, write_validi
 
 KINDS = ("mask", "masked", "repaired")
 FORMAT = 1
+# Room for one chunk of flags in each of hundreds of channels, so that blocks in time order compress each only once.
+_CHUNK_CACHE = {"rdcc_nbytes": 128 << 20, "rdcc_nslots": 100_003}
 
 
 def write_copy(result: Result, kind: str, path: Path | str) -> None:
@@ -23,14 +25,14 @@ def write_copy(result: Result, kind: str, path: Path | str) -> None:
         raise UsageError(f"Cannot write {kind!r}. Choose from {', '.join(KINDS)}.")
     shot = result.require_source()
     shape = shot.samples.shape
-    with replacing(Path(path)) as partial, h5py.File(partial, "w") as file:
+    with replacing(Path(path)) as partial, h5py.File(partial, "w", **_CHUNK_CACHE) as file:
         file.attrs.update({OUTPUT_MARK: kind, "format": FORMAT, "model": result.model})
         file.attrs.update(result.operating_point.model_dump())
         fill_axes(file, shot)
-        write_validity(file, result)
         write_unjudged(file, result)
         if kind == "mask":
             fill_mask(create_flags(file, "mask", shape), result)
+            write_validity(file, result)  # Not in the copies, where it would be read as labels.
         else:
             fill_masked(file.create_dataset("signals", shape, masked_dtype(result)), result)
         if kind == "repaired":

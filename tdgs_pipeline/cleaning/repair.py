@@ -72,20 +72,18 @@ def _attempts(signals: Any, result: Result) -> list[Attempt]:
         sample = np.asarray(signals[:, start:stop:step], dtype=np.float64)
         correct = result.having(Verdict.CORRECT)
         for channel in np.flatnonzero(result.incorrect).tolist():
-            faulty = _faulty(result, channel, slice(start, stop))[::step]
+            # Spans are sorted and apart, so a column is inside one when an odd number of their bounds precede it.
+            faulty = np.searchsorted(np.ravel(result.spans[channel]), range(start, stop, step), "right") % 2 == 1
             attempts[channel] = attempt(sample, channel, faulty, correct)
     return attempts
-
-
-def _faulty(result: Result, channel: int, columns: slice) -> NDArray[np.bool_]:
-    return result.validity_timed(slice(channel, channel + 1), columns)[0] == VALIDITY[Verdict.INCORRECT]
 
 
 def _fill(signals: Any, rebuilt: Any, result: Result, predictors: dict[int, Predictor]) -> set[int]:
     """Write the predictions wherever all of a channel's partners have samples. Returns the channels that got any."""
     filled = set()
     for columns in result.require_source().column_blocks():
-        gaps = {channel: gap for channel in predictors if (gap := _faulty(result, channel, columns)).any()}
+        faulty = result.validity_timed(columns=columns) == VALIDITY[Verdict.INCORRECT]
+        gaps = {channel: faulty[channel] for channel in predictors if faulty[channel].any()}
         if not gaps:
             continue
         block = signals[:, columns]
