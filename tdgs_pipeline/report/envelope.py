@@ -15,6 +15,7 @@ _MOST_BINS = 900
 _FEWEST_BINS = 128
 _BINS_IN_ALL = 400_000
 _BRIEF_SHARE = 0.03
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,12 @@ class Envelope:
     def ranges(self) -> NDArray[np.float64]:
         """(N, 2): the least and the greatest sample of each channel, or zeros."""
         return self._ranges_without(0)
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """(2, N, bins): `low` and `high`, from 0 to 1 over each channel's own range."""
+        bottom, top = self.ranges[:, :1], self.ranges[:, 1:]
+        return (np.stack([self.low, self.high]) - bottom) / np.where(top > bottom, top - bottom, 1)
 
     def shared_range(self, rows: Sequence[int], guests: Sequence[int] = ()) -> tuple[float, float]:
         """A range on which the channels in `rows` can be compared.
@@ -71,8 +78,8 @@ def envelope(shot: Shot) -> Envelope:
         block = np.ascontiguousarray(shot.read(rows, columns))
         for extremes, pick in ((low, np.fmin), (high, np.fmax)):
             extremes[rows, bins] = pick(extremes[rows, bins], pick.reduceat(block, cuts, axis=1))
-    infinite = np.isinf(low) | np.isinf(high)
-    low[infinite] = high[infinite] = np.nan
+    undrawable = (low < -_LARGEST) | (high > _LARGEST)
+    low[undrawable] = high[undrawable] = np.nan
     return Envelope(low, high, _times_at(shot, (edges + np.r_[edges[1:], stop] - 1) // 2), start, size)
 
 

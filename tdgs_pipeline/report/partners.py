@@ -16,7 +16,7 @@ def closest_partners(result: Result, traces: Envelope) -> list[list[int]]:
     Pair probabilities cannot tell, since an incorrect channel is dissimilar from all. Nearby rows get a bonus, which
     decides for a channel that has no shape left.
     """
-    middle = (traces.low + traces.high) / 2
+    middle = traces.shares.mean(axis=0)
     healthy = ~np.isnan(middle)
     for channel, spans in enumerate(result.spans):
         outside = healthy[channel].copy()

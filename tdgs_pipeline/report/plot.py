@@ -5,6 +5,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from tdgs_pipeline.core.errors import UsageError
@@ -15,6 +16,7 @@ from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
 from tdgs_pipeline.report.partners import closest_partners, overview_range
 
 _PER_ROW = 3
+_LEGEND_LETTERS = 48
 
 
 def plot(result: Result, channels: list[str] | None = None) -> Figure:
@@ -28,8 +30,8 @@ def plot(result: Result, channels: list[str] | None = None) -> Figure:
     rows = _rows(result, channels)
     traces = envelope(result.require_source())
     extra = -(-len(rows) // _PER_ROW)
-    figure = pyplot.figure(figsize=(12, 3.8 + 2.6 * extra), layout="constrained")
-    grid = figure.add_gridspec(1 + extra, _PER_ROW, height_ratios=[3.8] + [2.6] * extra)
+    figure = pyplot.figure(figsize=(12, 3.8 + 3.0 * extra), layout="constrained")
+    grid = figure.add_gridspec(1 + extra, _PER_ROW, height_ratios=[3.8] + [3.0] * extra)
     _draw_overview(figure.add_subplot(grid[0, :-1]), result, traces)
     _draw_similarity(figure.add_subplot(grid[0, -1]), result)
     partners = closest_partners(result, traces)
@@ -48,18 +50,19 @@ def _rows(result: Result, names: list[str] | None) -> list[int]:
 
 
 def _draw_overview(axes: Axes, result: Result, traces: Envelope) -> None:
+    legend = []
     for verdict in (Verdict.CORRECT, Verdict.UNJUDGED, Verdict.INCORRECT):
-        rows = np.flatnonzero(result.having(verdict))
-        if not len(rows):
+        rows = np.flatnonzero(result.having(verdict)).tolist()
+        if not rows:
             continue
         opacity = 0.9 if verdict == Verdict.INCORRECT else float(np.clip(2 / np.sqrt(len(rows)), 0.08, 0.7))
         for row in rows:
             _draw_trace(axes, traces, row, VERDICT_COLOURS[verdict], opacity)
-        axes.plot([], color=VERDICT_COLOURS[verdict], label=f"{len(rows)} {verdict}")
+        legend.append((f"{len(rows)} {verdict}", VERDICT_COLOURS[verdict]))
     low, high = overview_range(result, traces)
     if high > low:
         axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
-    _finish(axes, result.title or "All traces", "large")
+    _finish(axes, result.title or "All traces", legend)
 
 
 def _draw_similarity(axes: Axes, result: Result) -> None:
@@ -75,27 +78,40 @@ def _draw_similarity(axes: Axes, result: Result) -> None:
 
 
 def _draw_comparison(axes: Axes, result: Result, traces: Envelope, row: int, partners: list[int]) -> None:
-    for partner, colour in zip(partners, PARTNER_COLOURS, strict=False):
-        _draw_trace(axes, traces, partner, colour, 0.85, result.channels[partner])
-    _draw_trace(axes, traces, row, VERDICT_COLOURS[result.verdicts[row]], 0.9, result.channels[row])
+    lines = [*zip(partners, PARTNER_COLOURS, strict=False), (row, VERDICT_COLOURS[result.verdicts[row]])]
+    for drawn, colour in lines:
+        _draw_trace(axes, traces, drawn, colour, 0.85)
     shade = VERDICT_COLOURS[Verdict.INCORRECT] + "1f"
     stretches = [(first, last - first) for first, last in result.intervals[row]]
     axes.broken_barh(stretches, (0, 1), transform=axes.get_xaxis_transform(), color=shade, linewidth=1, zorder=0)
-    _finish(axes, f"{result.channels[row]}: {result.describe_fault(row)}", "medium")
+    legend = [(result.channels[drawn], colour) for drawn, colour in lines]
+    _finish(axes, f"{result.channels[row]}: {result.faults[row] or result.verdicts[row]}", legend)
 
 
-def _draw_trace(axes: Axes, traces: Envelope, row: int, colour: str, opacity: float, label: str = "") -> None:
+def _draw_trace(axes: Axes, traces: Envelope, row: int, colour: str, opacity: float) -> None:
     """A line that visits the minimum and the maximum of every bin."""
     extremes = np.column_stack([traces.low[row], traces.high[row]]).ravel()
-    axes.plot(traces.time_s.repeat(2), extremes, color=colour, alpha=opacity, linewidth=0.9, label=label)
+    axes.plot(traces.time_s.repeat(2), extremes, color=colour, alpha=opacity, linewidth=0.9)
 
 
-def _finish(axes: Axes, title: str, size: str) -> None:
+def _finish(axes: Axes, title: str, legend: list[tuple[str, str]]) -> None:
     """Users' text is never read as mathematics."""
-    axes.set_title(title, loc="left", fontsize=size, parse_math=False)
+    axes.set_title(title, loc="left", parse_math=False)
     axes.set_xlabel("time (s)")
     axes.margins(x=0)
     axes.spines[["top", "right"]].set_visible(False)
-    if axes.get_legend_handles_labels()[0]:
-        for text in axes.legend(loc="upper left", fontsize="small", framealpha=0.8, edgecolor="none").get_texts():
+    if legend:
+        box = axes.legend(
+            [Line2D([], [], color=colour) for _, colour in legend],
+            [name for name, _ in legend],
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            borderaxespad=4,
+            ncols=max(1, _LEGEND_LETTERS // (4 + max(len(name) for name, _ in legend))),
+            handlelength=1,
+            columnspacing=1,
+            fontsize="small",
+            frameon=False,
+        )
+        for text in box.get_texts():
             text.set_parse_math(False)

@@ -31,7 +31,8 @@ def write_shot_page(result: Result, path: Path | str, campaign_page: Path | None
         "channels": [_channel(result, traces, row, own) for row, own in enumerate(partners)],
         "overviewRange": overview_range(result, traces),
         "times": traces.time_s.tolist(),
-        **_packed_traces(traces),
+        "ranges": traces.ranges.tolist(),
+        "extremes": _packed(traces.shares, "<u2"),
         **_packed_matrix(result.similarity),
     }
     write_page(
@@ -59,13 +60,6 @@ def _channel(result: Result, traces: Envelope, row: int, partners: list[int]) ->
         "partners": partners,
         "sharedRange": traces.shared_range(partners or [row], [row]),
     }
-
-
-def _packed_traces(traces: Envelope) -> dict[str, Any]:
-    """Each channel's range, and its extremes as 16-bit shares of that range."""
-    bottom, top = traces.ranges[:, :1], traces.ranges[:, 1:]
-    shares = (np.stack([traces.low, traces.high]) - bottom) / np.where(top > bottom, top - bottom, 1)
-    return {"ranges": traces.ranges.tolist(), "extremes": _packed(shares, "<u2")}
 
 
 def _packed_matrix(similarity: NDArray[np.float32]) -> dict[str, Any]:

@@ -48,10 +48,12 @@ function healthMap(names, entries) {
     const [gapX, gapY] = [step > 6 ? 1 : 0, rowHeight > 6 ? 1 : 0];
     entries.forEach((entry, column) => {
       const width = Math.max(1, edge(column + 1) - edge(column) - gapX);
-      entry.layout.rows.forEach((row, channel) => {
-        context.fillStyle = colours[entry.letters[channel]];
-        context.fillRect(edge(column), 6 + row * rowHeight, width, rowHeight - gapY);
-      });
+      const { letters, layout: { rows } } = entry;
+      for (let first = 0, stop = 1; first < rows.length; first = stop++) {
+        while (!gapY && letters[stop] === letters[first] && rows[stop] === rows[stop - 1] + 1) stop++;
+        context.fillStyle = colours[letters[first]];
+        context.fillRect(edge(column), 6 + rows[first] * rowHeight, width, (stop - first) * rowHeight - gapY);
+      }
     });
     for (let row = 0; row < names.length; row += Math.ceil(14 / rowHeight)) {
       writeLabel(context, shortened(names[row], 20), left - 6, 6 + (row + 0.5) * rowHeight, "right");

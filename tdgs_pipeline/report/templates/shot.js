@@ -32,7 +32,7 @@ function comparison(row) {
   const legend = lines.map(line =>
     element("span", { className: "key", style: `--own: ${line.colour}` }, channels[line.row].name),
   );
-  const overlaid = [...lines.reverse(), { ...ownLine(row), opacity: 0.75 }];
+  const overlaid = [...lines.reverse(), { ...ownLine(row), opacity: 0.7 }];
   const scoreNote = element("span", { className: "note" }, score === null ? "" : ` · score ${score.toFixed(3)}`);
   return element(
     "article",
@@ -71,10 +71,12 @@ function thumbnail(row) {
 function drawOverview() {
   const trusted = [...having("correct"), ...having("unjudged")];
   const opacity = Math.max(0.08, Math.min(0.7, 2 / Math.sqrt(trusted.length)));
+  const incorrect = byId("with-incorrect").checked ? having("incorrect") : [];
+  byId("overview").replaceWith(byId("overview").cloneNode());
   tracePlot(byId("overview"), {
     lines: [
       ...trusted.map(row => ({ ...ownLine(row), opacity })),
-      ...having("incorrect").map(row => ({ ...ownLine(row), opacity: 0.75 })),
+      ...incorrect.map(row => ({ ...ownLine(row), opacity: 0.65 })),
     ],
     range: data.overviewRange,
   });
@@ -128,6 +130,7 @@ byId("closer").onclick = ({ target, offsetX, offsetY }) => {
   const outside = offsetX < 0 || offsetY < 0 || offsetX > target.offsetWidth || offsetY > target.offsetHeight;
   if (target === byId("closer") && outside) target.close();
 };
+byId("with-incorrect").onchange = drawOverview;
 drawOverview();
 drawMatrix();
 if (byId("flagged")) showInPages(byId("flagged"), having("incorrect"), comparison, 40);

@@ -1,6 +1,8 @@
+const LABEL_FONT = "12px system-ui, sans-serif";
 const byId = id => document.getElementById(id);
 const pageStyle = getComputedStyle(document.documentElement);
-const colour = name => pageStyle.getPropertyValue(`--${name}`).trim();
+const knownColours = {};
+const colour = name => (knownColours[name] ??= pageStyle.getPropertyValue(`--${name}`).trim());
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const shortened = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);
 
@@ -28,23 +30,19 @@ function showInPages(container, items, render, size, anchor = container) {
 
 // Calls paint(context, width, height), in CSS pixels, whenever the canvas gets a size.
 function painted(canvas, paint) {
-  new ResizeObserver(() => {
-    const { clientWidth: width, clientHeight: height } = canvas;
+  new ResizeObserver(([{ contentRect: { width, height } }]) => {
     if (!width || !height) return;
     canvas.width = width * devicePixelRatio;
     canvas.height = height * devicePixelRatio;
     const context = canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
-    context.font = "12px system-ui, sans-serif";
-    context.textBaseline = "middle";
     paint(context, width, height);
   }).observe(canvas);
   return canvas;
 }
 
 function writeLabel(context, text, x, y, align) {
-  context.fillStyle = colour("muted");
-  context.textAlign = align;
+  Object.assign(context, { font: LABEL_FONT, fillStyle: colour("muted"), textAlign: align, textBaseline: "middle" });
   context.fillText(text, x, y);
 }
 
