@@ -88,7 +88,7 @@ class Rebinned:
 
     @property
     def grain(self) -> tuple[int, int]:
-        return 1, min(self.source.grain[1], self.bins.length)
+        return self.source.grain[0], min(self.source.grain[1], self.bins.length)
 
     @cached_property
     def _dtype(self) -> np.dtype[Any]:

@@ -42,7 +42,8 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """
+    """The shots of one input, with the tree that they were found in.
+
     Attributes
     ----------
     doubts
@@ -90,6 +91,9 @@ def _contents(around: Surroundings, reading: Reading) -> Contents:
     for path, message in zip(around.tree.unread, unread, strict=True):
         if not findings.arrays or name_of(path).lower() in TIME_WORDS:
             raise LayoutError(message)
+    if not findings.arrays and not reading.globs and (signals := around.nodes.get(PLAIN_SIGNALS)):
+        held = "text" if signals.is_text else signals.dtype
+        raise LayoutError(f"{PLAIN_SIGNALS} must be (channel, time) real numbers, not {held} of shape {signals.shape}.")
     if not findings.arrays:
         wanted = f" that matches {' or '.join(reading.globs)}" if reading.globs else ""
         problem = f"holds no array of channels{wanted}. `tdgs inspect` lists what it holds, and --signals chooses."
@@ -97,7 +101,7 @@ def _contents(around: Surroundings, reading: Reading) -> Contents:
     entries = [entry for found, options in findings.arrays for entry in _entries(found, options, around, reading)]
     doubts = [*unread[:3], *([f"{len(unread) - 3} more are not read."] if len(unread) > 3 else [])]
     doubts += [doubt for found, _ in findings.arrays for doubt in found.doubts]
-    doubts += [*dict.fromkeys(_time_doubts(entries)), *_unmatched(findings)]
+    doubts += [*findings.doubts, *dict.fromkeys(_time_doubts(entries)), *_unmatched(findings)]
     return Contents(around, findings, entries, doubts)
 
 

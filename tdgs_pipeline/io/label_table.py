@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -24,9 +25,11 @@ LABELS = (
 _REQUIRED = {"shot", "channel", "label"}
 _COLUMNS = {*_REQUIRED, "array", "file", "number", "fault"}
 _LINES_ABOVE_HEADER = 20
-_WHOLE = re.compile(r"\+?0*([0-9]+)(?:[.,]0{1,2})?")
-_IN_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([,.' \u00a0\u202f])[0-9]{3}(?:\1[0-9]{3})*")
-_RANGE = re.compile(r"([0-9]{1,18})\s*(?:[-\u2010-\u2015\u2212]|\.\.)\s*([0-9]{1,18})")
+_WHOLE = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0{1,2})?")
+_DASH = re.compile("[\u2010-\u2015\u2212]")
+_EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
+_IN_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([,.' ])[0-9]{3}(?:\1[0-9]{3})*")
+_RANGE = re.compile(r"([0-9]{1,18})\s*(?:-|\.\.)\s*([0-9]{1,18})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +49,10 @@ class Row:
 
 def plain_id(text: str) -> str:
     """A spreadsheet drops leading zeros and adds decimals or separators: 042 and 42.0 are 42, and 4,711 is 4711."""
+    text = _DASH.sub("-", unicodedata.normalize("NFKC", text))
     if thousands := _IN_THOUSANDS.fullmatch(text):
         return text.replace(thousands[1], "")
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    return whole[1] + whole[2] if (whole := _WHOLE.fullmatch(text)) else text
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -101,7 +105,9 @@ def _row(cells: dict[str, str], line: int, path: Path) -> Row:
         raise InputError(f"{where}: the {'channel' if shot else 'shot'} is empty. Fill it in on every row.")
     if word not in LABELS:
         raise InputError(f"{where}: the label {word!r} is not one of correct, incorrect and unknown (0, 1 and -1).")
-    ends = None if file else _RANGE.fullmatch(shot)
+    if _EXPONENT.fullmatch(shot):
+        raise InputError(f"{where}: the shot {shot} may have lost digits. Format the column as text.")
+    ends = None if file else _RANGE.fullmatch(plain_id(shot))
     if ends and int(ends[1]) > int(ends[2]):
         raise InputError(f"{where}: the range of shots {shot} runs backward. Write both ends in full.")
     is_incorrect = LABELS[word] == INCORRECT

@@ -44,7 +44,9 @@ class Stack:
 
     @cached_property
     def grain(self) -> tuple[int, int]:
-        return 1, min(self.shape[1], max(node.chunks[0] if node.chunks else 1 for node in self.series if node))
+        stored = list(filter(None, self.series))
+        rows, columns = max(node.chunk_mates for node in stored), max((node.chunks or (1,))[0] for node in stored)
+        return min(rows, self.shape[0]), min(columns, self.length)
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:

@@ -31,6 +31,8 @@ class Node:
         Plain Python values under `folded` keys.
     dims
         Per axis, the path of its coordinate (which need not exist), or "". Empty if the format names no axes.
+    chunk_mates
+        For a view, how many such views lie side by side in each chunk.
     column_major
         Whether the first axis, and not the last, is the one that is contiguous in storage.
     identity
@@ -44,6 +46,7 @@ class Node:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     dims: tuple[str, ...] = ()
     chunks: tuple[int, ...] | None = None
+    chunk_mates: int = 1
     column_major: bool = False
     stored_bytes: Callable[[], int] | None = None
     identity: Hashable = None
@@ -107,6 +110,7 @@ class Node:
             fetch=fetch,
             dims=self.dims and tuple(self.dims[axis] for axis in spans),
             chunks=self.chunks and tuple(self.chunks[axis] for axis in spans),
+            chunk_mates=math.prod(size for axis, size in enumerate(self.chunks or ()) if axis not in spans),
             identity=self.identity and (self.identity, str(index)),
         )
 

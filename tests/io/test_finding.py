@@ -9,7 +9,8 @@ from tests.io.files import TIME, arrays, hdf5, noise, only_shot, plain, times
 
 SIGNALS = noise(5, 200)
 DECOY_NAMES = """te_err dataError Teerr sigma uncertainty quality_flag mask R rho_tor_norm r_resonance frequency snr
-calibration geometry/anything equilibrium/q pf_active/voltage coil_currents pf_coils/voltage power_nbi line_of_sight"""
+calibration geometry/anything equilibrium/q pf_active/voltage coil_currents pf_coils/voltage power_nbi line_of_sight
+dte freq_ghz psi_n"""
 
 
 def series(pattern, count=5, **attrs):
@@ -28,6 +29,8 @@ def path(tmp_path):
         {"Time": (TIME * 1e6, {"Unit": "[\N{GREEK SMALL LETTER MU}s]"})},
         {"time": ((TIME * 1e9).round().astype(np.int64), {"units": "nanoseconds since 2024-01-01"})},
         {"time_ms": TIME * 1e3},
+        {"ece": (SIGNALS, {"time_units": "ms"}), "time": TIME * 1e3},
+        {"ece": (SIGNALS, {"fs": 1000, "t0": 0.1, "axes": "channel x time"}), "time": TIME[:50]},
         {"time": TIME * 1e3, "time_unit": "ms"},
         {"time": TIME[:, None]},
         {"time": np.tile(TIME, (5, 1))},
@@ -73,7 +76,19 @@ def test_what_is_no_signal_is_not_judged(path, decoy):
 
 @pytest.mark.parametrize(
     "name",
-    ["T", "t_e", "X", "z", "time_traces", "faraday_angle", "mirnov_coils", "good_shots/te", "b_r", "te_calibrated"],
+    [
+        "T",
+        "t_e",
+        "X",
+        "z",
+        "time_traces",
+        "faraday_angle",
+        "mirnov_coils",
+        "good_shots/te",
+        "b_r",
+        "n",
+        "te_calibrated",
+    ],
 )
 def test_signals_with_misleading_names_are_judged(path, name):
     assert list(arrays(hdf5(path, {name: SIGNALS, "t": TIME}))) == [f"/{name}"]
@@ -193,6 +208,7 @@ def test_the_plain_layout_settles_a_square_and_allows_one_channel(path):
         ({"ece": SIGNALS, "time": TIME[::-1]}, "/time falls"),
         ({"ece": SIGNALS, "time": np.zeros(200)}, "/time does not advance"),
         ({"signals": SIGNALS, "time": TIME, "channels": list("abc")}, "5 channels but /channels has 3"),
+        ({"signals": SIGNALS * 1j, "time": TIME}, "real numbers, not complex64"),
         (series("ch{}", SampleRate=0.0), "rate or step is not above zero"),
     ],
 )
@@ -205,6 +221,8 @@ def test_what_cannot_be_told_is_refused(path, content, cause):
     ("content", "doubt"),
     [
         ({"ece": SIGNALS, "names": list("abcde")}, "has no time"),
+        ({"ece": SIGNALS, "sxr": noise(4, 190), "time": TIME}, "not judged: /sxr has 190 samples"),
+        ({"ece/te": SIGNALS, "ece/time": TIME} | series("sxr/ch{}"), "/sxr/ch. has no time, and is not judged"),
         ({"ece": SIGNALS, "time": TIME * 1e3}, "taken as seconds"),
         (series("ch{}") | {"ch6": noise(150), "time": TIME}, "taken to end early: /ch6"),
     ],

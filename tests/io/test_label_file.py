@@ -31,7 +31,7 @@ def labels(shots, text, unlisted=None):
 
 
 def test_one_shot_outranks_a_range_which_outranks_all(shots):
-    text = HEADER + "4712,a,unknown\n4712-4713,a,correct\n*,a,incorrect\n4000-5000,007,1\n4713-4713,007,0"
+    text = HEADER + "4712,a,\u22121.0\n4712-4713,a,correct\n*,a,incorrect\n4000-5000,007,1\n4713-4713,007,0"
 
     assert labels(shots, text) == [[1, -1, 1], [-1, -1, 1], [0, -1, 0]]
 
@@ -81,6 +81,7 @@ def test_rows_for_absent_shots_are_counted(shots):
         (HEADER + "4711,a", "line 2: the label ''"),
         (HEADER + "4711,a,correct\n,b 1,correct", "line 3: the shot is empty"),
         (HEADER + "4711-13,a,correct", "runs backward"),
+        (HEADER + "4.7E+03,a,correct", "may have lost digits"),
         ("4711,a,correct", "no header row"),
         ((HEADER + "4711,é,correct").encode("cp1252"), "CSV UTF-8"),
     ],

@@ -24,7 +24,7 @@ class Findings:
 
     arrays: list[tuple[Found, ArrayOptions]] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
-    untimed: list[UntimedError] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
     def pass_over(self, candidate: Candidate, reason: str) -> None:
         self.passed_over |= {node.path: reason for node in _nodes(candidate)}
@@ -35,7 +35,7 @@ def find_arrays(around: Surroundings, reading: Reading) -> Findings:
         candidates = [candidate for glob in reading.globs for candidate in named_by(glob, around)]
     else:
         candidates = discovered(list(around.nodes.values()), around)
-    times, findings, built = Times(around), Findings(), []
+    times, findings, built, untimed = Times(around), Findings(), [], []
     for candidate in candidates:
         options = reading.options_under(next((own for own in reading.arrays if covers(own.signals, candidate)), None))
         try:
@@ -46,7 +46,7 @@ def find_arrays(around: Surroundings, reading: Reading) -> Findings:
         except UntimedError as error:
             findings.pass_over(candidate, "has no time")
             if error.near_miss or max(max(node.shape) for node in _nodes(candidate)) >= MIN_UNTIMED_SAMPLES:
-                findings.untimed.append(error)
+                untimed.append(error)
         else:
             built.append((found, options, candidate))
 
@@ -62,13 +62,17 @@ def find_arrays(around: Surroundings, reading: Reading) -> Findings:
             findings.arrays.append((found, options))
         else:
             findings.pass_over(candidate, "too few channels" if found.is_timed else "has no time")
+            if _rank(found) == 1 and not found.doubts:
+                findings.doubts.append(f"{found.name} has no time, and is not judged. Name it with --signals.")
         seen.add(identity)
     findings.arrays.sort(key=lambda entry: by_number(entry[0].name))
 
     used = {clock.source for found, _ in findings.arrays for clock in set(found.clocks) if clock}
-    for missed in findings.untimed:
+    for missed in untimed:
         if not findings.arrays or (missed.near_miss and missed.near_miss not in used):
             raise missed
+        if missed.near_miss:
+            findings.doubts.append(f"not judged: {missed}")
     return findings
 
 

@@ -12,7 +12,8 @@ MIN_UNTIMED_SAMPLES = 32
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """
+    """Channels, each on its own clock.
+
     Attributes
     ----------
     home

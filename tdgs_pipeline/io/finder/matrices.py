@@ -50,8 +50,8 @@ def matrix_array(stored: Node, times: Times, options: ArrayOptions) -> Found:
         clocks = _stored_clocks(times.choose(node, fitting, options), axis, count, times, options)
     else:
         clocks = (times.counted(node, length, options),) * count
-        if not clocks[0] and (time := times.nearest(node)) and time.group == node.group:
-            raise mismatch(node, time)
+        if not clocks[0]:
+            _refuse_mismatch(node, times)
 
     matrix = Matrix(physical(node, around))
     return Found(
@@ -88,12 +88,19 @@ def _time_axis(node: Node, fitting: list[Node], times: Times, options: ArrayOpti
     longer = int(node.shape[1] > node.shape[0])
     if min(node.shape) > MAX_CHANNELS:
         check_array_size(node.path, *sorted(node.shape))
-    if not fitting and (time := times.nearest(node)) and time.group == node.group:
-        raise mismatch(node, time)
+    is_timed = bool(fitting or times.counted(node, 1, options))
+    if not is_timed:
+        _refuse_mismatch(node, times)
     if node.shape[longer] >= max(LOPSIDED * min(node.shape), MIN_UNTIMED_SAMPLES):
         return longer, (f"nothing says which axis of {node.path} is time, so the longer one is taken. {_SETTLE}",)
     message = f"the axis order of {node.path}, {node.shape[0]} x {node.shape[1]}, is ambiguous. {_SETTLE}"
-    raise (LayoutError if fitting or times.counted(node, 1, options) else UntimedError)(message)
+    raise (LayoutError if is_timed else UntimedError)(message)
+
+
+def _refuse_mismatch(node: Node, times: Times) -> None:
+    """A matrix with no time of its own should have fitted the time beside it."""
+    if (time := times.nearest(node)) and time.group == node.group:
+        raise mismatch(node, time)
 
 
 def _runs_along(time: Node, node: Node, axis: int) -> bool:
@@ -141,7 +148,8 @@ def _time_row(node: Node, names: list[str] | None, has_time: bool) -> int | None
     for row, said in enumerate(map(words, names or ())):
         if said and said[0] in TIME_WORDS and SECONDS.keys() >= set(said[1:]) and rising_axes(node.part((row, ALL))):
             return row
-    return 0 if not names and node.dtype.kind == "f" and is_ramp(node.part((0, ALL))) else None
+    is_bare = not names and node.dtype.kind == "f" and node.path != PLAIN_SIGNALS
+    return 0 if is_bare and is_ramp(node.part((0, ALL))) else None
 
 
 def _stored_clocks(time: Node, axis: int, count: int, times: Times, options: ArrayOptions) -> tuple[Clock | None, ...]:

@@ -21,6 +21,12 @@ _START = re.compile(rf"(starttime|t(?:ime)?(?:start|0|offset|begin)|start|xorigi
 _WITH_UNIT = re.compile(r"\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*([^\d\s]*)\s*")
 
 
+def timing_facts(facts: Facts) -> Facts:
+    """Those that may bear on time. A group can have thousands of others."""
+    keys = (_RATE, _STEP, _START, re.compile("^t.*units?$"))
+    return {key: fact for key, fact in facts.items() if any(pattern.search(key) for pattern in keys)}
+
+
 def uniform_time(scopes: Iterable[Facts], prefix: str, time_unit: str | None) -> UniformTime | None:
     """From the nearest scope that gives each quantity. Keys may begin with `prefix`, as in `ece_fs`."""
     step = start = None
@@ -42,7 +48,7 @@ def has_start(facts: Facts) -> bool:
 
 
 def _quantity(facts: Facts, keys: re.Pattern[str], prefix: str, units: dict[str, float], default: str) -> float | None:
-    for key in sorted(filter(keys.search, facts), key=lambda key: not key.startswith(prefix)):
+    for key in sorted(facts, key=lambda key: not key.startswith(prefix)):
         named = keys.fullmatch(key) or keys.fullmatch(key.removeprefix(prefix))
         given = named and _WITH_UNIT.fullmatch(str(fact_value(facts[key])))
         if not named or not given:

@@ -51,11 +51,12 @@ _WHOLE_NAMES = {
 # And these only as the whole of an array's own name.
 _OWN_NAMES = {
     Role.ERROR: vocabulary("variance noise sd snr"),
-    Role.FLAG: vocabulary("good bad ok label labels"),
+    Role.FLAG: vocabulary("good bad ok used enabled label labels"),
     Role.GEOMETRY: vocabulary("gain gains offset offsets scale calib wavelength wavelengths"),
 }
 # A coordinate has no other words: `phi` is an angle, but `phi_float` is a potential.
-_COORDINATE = vocabulary("r z phi theta psi angle angles freq freqs rmaj major minor tor pol norm")
+_COORDINATE = vocabulary("r z phi theta psi angle angles freq freqs rmaj rres rhop rhot")
+_OF_COORDINATE = _COORDINATE | vocabulary("major minor tor pol norm n res channel ghz deg m")
 _ACTUATORS = vocabulary(
     "pf ipf tf itf cs ics oh ioh nbi pnbi ecrh icrh icrf lhcd gas valve puff rmp icoil actuator actuators heating"
 )
@@ -63,7 +64,7 @@ _OF_ACTUATORS = vocabulary("i p current currents power coil coils active passive
 _COILS = vocabulary("coil coils circuit supply")
 _SENSORS = vocabulary("rogowski saddle mirnov pickup probe halo")
 _LENGTHS = vocabulary("m cm mm")
-_OF_COORDINATES = vocabulary("rad deg degree degrees ghz") | {""}
+_COORDINATE_UNITS = vocabulary("rad deg degree degrees ghz") | {""}
 
 
 def role_of(node: Node, tree: Tree) -> Role | None:
@@ -89,7 +90,7 @@ def role_by_name(name: str, unit: str = "") -> Role | None:
         return role
     if name.lower().endswith(("err", "error")):
         return Role.ERROR
-    if said and _COORDINATE.issuperset(said) and unit in _OF_COORDINATES:
+    if _COORDINATE & telling and telling <= _OF_COORDINATE and unit in _COORDINATE_UNITS:
         return Role.GEOMETRY
     subject = next((word for word in said if word not in _OF_ACTUATORS), "")
     if subject in _ACTUATORS and _SENSORS.isdisjoint(said):
@@ -120,6 +121,8 @@ def _role_by_path(node: Node, tree: Tree) -> Role | None:
         return Role.ACTUATOR
     if unit in _LENGTHS or (node.ndim == 2 and name[:2].lower() in ("r_", "z_")):
         return Role.GEOMETRY
+    if name.startswith("d") and child_of(node.group, name[1:].lstrip("_")) in tree.nodes and node.ndim == 2:
+        return Role.ERROR  # dTe beside Te
     if name.lower() == "z":  # a height beside r, but the data beside x and y
         own = Role.GEOMETRY if any(child_of(node.group, other) in tree.nodes for other in "rR") else None
     else:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from tdgs_pipeline.core.timebase import StoredTime
 from tdgs_pipeline.io.clock import Clock
 from tdgs_pipeline.io.finder.encoding import masked, physical
 from tdgs_pipeline.io.finder.ramps import is_ramp
-from tdgs_pipeline.io.finder.rates import TIME_UNIT_KEYS, has_start, uniform_time
+from tdgs_pipeline.io.finder.rates import TIME_UNIT_KEYS, Facts, has_start, timing_facts, uniform_time
 from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role
 from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
 from tdgs_pipeline.io.finder.units import SECONDS, plain_unit, unit_of
@@ -28,6 +29,7 @@ class Times:
         self.around = around
         self._by_numbers: dict[str, dict[Numbers, list[Node]]] = {}
         self._ramps: dict[str, list[Node]] = {}
+        self._timing: dict[str, Facts] = {}
         self._clocks: dict[object, Clock | None] = {}
 
     def fitting(self, node: Node, options: ArrayOptions) -> list[Node]:
@@ -70,7 +72,8 @@ class Times:
                         f"{node.path} could have the time {best.path} or {other.path}. "
                         f"Give --machine a YAML file with `time: {best.name}`."
                     )
-        return best
+        said_by_node = {key: node.attrs[key] for key in (*TIME_UNIT_KEYS, "xunits") if key in node.attrs}
+        return replace(best, attrs={**said_by_node, **best.attrs}) if said_by_node else best
 
     def stored(self, line: Node, options: ArrayOptions, row: int | None = None) -> Clock | None:
         """The clock of a stored time, or of one row of it, without its padding. None if it is all padding."""
@@ -86,11 +89,17 @@ class Times:
     def counted(self, node: Node, length: int, options: ArrayOptions) -> Clock | None:
         """The clock that a rate and a start give."""
         unit = options.time_unit and folded(options.time_unit)
+        scopes = [node.attrs, *map(self._timing_of, groups_above(node.path))]
         try:
-            time = uniform_time(self.around.facts_for(node), "".join(words(node.name)[:1]), unit)
+            time = uniform_time(scopes, "".join(words(node.name)[:1]), unit)
         except LayoutError as error:
             raise LayoutError(f"{node.path}: {error}") from error
         return Clock(time, length, "the stated rate and start") if time else None
+
+    def _timing_of(self, group: str) -> Facts:
+        if group not in self._timing:
+            self._timing[group] = timing_facts(self.around.facts(group))
+        return self._timing[group]
 
     def _named(self, node: Node, name: str) -> Node:
         time = self.around.lookup(name, node.path)
