@@ -78,7 +78,8 @@ def _draw_similarity(axes: Axes, result: Result) -> None:
 
 
 def _draw_comparison(axes: Axes, result: Result, traces: Envelope, row: int, partners: list[int]) -> None:
-    lines = [*zip(partners, PARTNER_COLOURS, strict=False), (row, VERDICT_COLOURS[result.verdicts[row]])]
+    own_colour = VERDICT_COLOURS[Verdict.INCORRECT] if result.incorrect[row] else "black"
+    lines = [*zip(partners, PARTNER_COLOURS, strict=False), (row, own_colour)]
     for drawn, colour in lines:
         _draw_trace(axes, traces, drawn, colour, 0.85)
     shade = VERDICT_COLOURS[Verdict.INCORRECT] + "1f"

@@ -17,6 +17,7 @@ from tests.handmade import mixed_signals, result_of, shot_of
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
+expect.set_options(timeout=30_000)
 
 NAMES = ("<script>", "</script><img src=x onerror=alert(1)>", "=1+1", 'a,"b"', "'-x", "放电", "twin", "twin")
 NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied'); }})"

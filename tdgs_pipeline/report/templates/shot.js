@@ -29,17 +29,19 @@ function choices(row) {
 function comparison(row) {
   const { name, verdict, finding, score, partners, sharedRange, faultyBins: shaded } = channels[row];
   const lines = partners.map((partner, rank) => ({ row: partner, colour: colour(`partner-${rank}`), opacity: 0.85 }));
-  const legend = lines.map(line =>
+  // The blue of a correct channel would be lost among its partners.
+  const own = verdict === "correct" ? { row, colour: colour("ink") } : ownLine(row);
+  const legend = [own, ...lines].map(line =>
     element("span", { className: "key", style: `--own: ${line.colour}` }, channels[line.row].name),
   );
-  const overlaid = [...lines.reverse(), { ...ownLine(row), opacity: 0.7 }];
+  const overlaid = [...lines.reverse(), { ...own, opacity: 0.7 }];
   const scoreNote = element("span", { className: "note" }, score === null ? "" : ` · score ${score.toFixed(3)}`);
   return element(
     "article",
     { className: `comparison ${verdict}` },
     element("div", {}, element("h3", {}, name), finding, scoreNote),
     element("div", { className: "beside" }, element("span", { className: "note" }, ...legend), choices(row)),
-    tracePlot(element("canvas", {}), { lines: [ownLine(row)], range: data.ranges[row], shaded }),
+    tracePlot(element("canvas", {}), { lines: [own], range: data.ranges[row], shaded }),
     tracePlot(element("canvas", {}), { lines: overlaid, range: sharedRange, shaded }),
   );
 }
