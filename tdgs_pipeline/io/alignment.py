@@ -121,26 +121,30 @@ class Rebinned:
         edges = np.r_[times[0] - clock.step, times, times[-1] + clock.step]
         places = np.interp(wanted, edges, np.arange(-1, len(times) + 1))
         places = np.where(np.abs(places - np.round(places)) <= SAME_INSTANT, np.round(places), places)
-        judged = (np.arange(start, stop) >= self._judged[0]) & (np.arange(start, stop) < self._judged[1])
+        judged = np.zeros(len(wanted), dtype=bool)
+        judged[max(self._judged[0] - start, 0) : max(self._judged[1] - start, 0)] = True
         allowed = np.array(clock.span_within(*self.window_s)) - first
         low = np.where(judged, max(allowed[0], 0), 0)
         high = np.where(judged, min(allowed[1], len(times)), len(times)) - 1
         covered = (places >= low) & (places <= high) & ~_in_holes(times, places)
 
-        spread = places[covered, None] + (np.arange(width) - (width - 1) / 2)
+        spread = places[covered] + (np.arange(width) - (width - 1) / 2)[:, None]
         binned = np.full(len(wanted), np.nan)
-        binned[covered] = _between(values, spread.clip(low[covered, None], high[covered, None])).mean(axis=1)
+        binned[covered] = _between(values, spread.clip(low[covered], high[covered])).mean(axis=0)
         return binned
 
 
 def _between(values: NDArray[np.float64], places: NDArray[np.float64]) -> NDArray[np.float64]:
     """Linear interpolation that is exact on a sample, even beside a NaN."""
-    before, after = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+    whole = places.astype(np.intp)
+    share = places - whole
+    before, after = values.take(whole), values.take(whole + (share > 0))
     with np.errstate(invalid="ignore"):
-        return before + (after - before) * (places % 1)
+        return before + (after - before) * share
 
 
 def _in_holes(times: NDArray[np.float64], places: NDArray[np.float64]) -> NDArray[np.bool_]:
     steps = np.r_[np.inf, np.diff(times), np.inf]
     holes = 1 + np.flatnonzero(steps[1:-1] > HOLE * np.maximum(steps[:-2], steps[2:]))
-    return np.isin(np.ceil(places), holes) & (places % 1 > 0)
+    after = np.ceil(places)
+    return np.isin(after, holes) & (after > places)
