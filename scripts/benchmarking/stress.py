@@ -67,7 +67,7 @@ def stress(model: Model, shots: int) -> Iterator[dict]:
     """The physical diagnostics take turns within each case."""
     for number, (name, (make, relative_count)) in enumerate(CASES.items()):
         rng, tally = np.random.default_rng([SEED, number]), Tally()
-        for diagnostic in islice(cycle(DIAGNOSTICS.values()), max(1, round(shots * relative_count))):
+        for diagnostic in islice(cycle(DIAGNOSTICS.values()), round(shots * relative_count)):
             signals, incorrect = make(rng, diagnostic)
             tally.add_result(incorrect, tdgs.clean(signals, model))
         yield {"Case": name, **tally.cells()}
