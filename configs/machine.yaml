@@ -5,7 +5,7 @@
 window_s: [0.05, null]
 
 # The shot's id, sought in the file's path followed by the array's. This takes 4711 from ece_4711_v2.h5.
-shot_id: '_(\d{4,})'
+shot_id: '(\d{4,})[^/]*\.h5'
 
 # Only these arrays are read. Each key but `signals` may also stand at the top level, where it holds for all arrays.
 arrays:

@@ -86,10 +86,7 @@ def test_the_example_machine_file(tmp_path):
     bolometer = {"bolometer/power": noise(24, 200), "bolometer/chord_names": names, "other": noise(4, 200)}
     path = plain(tmp_path / "ece_4711_v2.h5", incorrect=[0, 0, 1, 0], **bolometer)
 
-    read = {
-        one.shot.array: one
-        for one in read_labelled(path, Reading.from_yaml(EXAMPLE).model_copy(update={"shot_id": r"ece_(\d+)"}))
-    }
+    read = {one.shot.array: one for one in read_labelled(path, Reading.from_yaml(EXAMPLE))}
 
     assert list(read) == ["/bolometer/power:upper", "/bolometer/power:lower", "/bolometer/power", "/signals"]
     np.testing.assert_array_equal(read["/bolometer/power:lower"].shot.read(), noise(24, 200)[[20, 22, 23]])
