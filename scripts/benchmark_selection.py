@@ -1,9 +1,13 @@
-"""Measure the clustered prediction, and what a preference gains, on shots that took no part in the fit or choice.
+"""Measure the clustered prediction and what a preference gains, both on held-out shots, and the cost of `select`.
 
 python scripts/benchmark_selection.py TCV_FOLDER [--model FILE] [--shots 1000]
 """
 
 import argparse
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -84,6 +88,27 @@ def report_preferences(judged: Sequence[Judged]) -> None:
     )
 
 
+def seconds(*arguments: object) -> float:
+    started = time.perf_counter()
+    subprocess.run([Path(sys.executable).with_name("tdgs"), *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def report_speed(model: Model, count: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        shots, out, *rivals = (Path(scratch, name) for name in ("shots", "winner", "first", "second", "third"))
+        tdgs.simulate(shots=count, out=shots)
+        for path in rivals:
+            model.save(path)
+        options = [f"--model={path}" for path in rivals]
+        cleaning = sum(seconds("clean", shots, option, "--json") for option in options)
+        selecting = seconds("select", shots, *options, "--prefer", "E1", "--out", out)
+    print(
+        f"\nOn {count:,} simulated files, `tdgs select` over 3 models took {selecting:.1f} s, and `tdgs clean` with "
+        f"each of them {cleaning:.1f} s in all: a ratio of {selecting / cleaning:.2f}."
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tcv", type=Path, help="the folder of labelled TCV shots")
@@ -98,6 +123,7 @@ def main() -> None:
     report_prediction("TCV, the same shots", tcv, tcv)
     report_prediction("TCV, alternate shots", tcv[1::2], tcv[::2])
     report_preferences(tcv)
+    report_speed(model, arguments.shots)
 
 
 if __name__ == "__main__":
