@@ -43,6 +43,8 @@ class LabelledInputs:
             files.add(labelled.shot.file)
             yield labelled
         self._progress.erase()
+        if not files:
+            self.exit_if_any_failed()
         if skipped := self._search.skipped + max(len(self._search.inputs) - len(files) - unreadable, 0):
             tell(f"Skipped {skipped:,} unrelated file{'s' * (skipped != 1)}.")
 

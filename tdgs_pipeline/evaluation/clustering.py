@@ -18,6 +18,7 @@ from tdgs_pipeline.evaluation.tally import Pool, Tally
 _CHANCES = np.sin(np.linspace(0, np.pi / 2, 65)) ** 2  # evenly spaced in units of a binomial's spread
 _MAX_STEPS = 500
 _TOLERANCE = 1e-5
+_NEGLIGIBLE = 1e-3  # of one channel; such groups only slow the prediction
 
 
 class Clustering(NamedTuple):
@@ -78,7 +79,8 @@ def _fit_class(
         return independent, 0.0
     mean = weights @ _CHANCES
     strength = np.nan_to_num(share(weights @ (_CHANCES - mean) ** 2, mean * (1 - mean)))
-    return PairRates(with_correct, with_incorrect, weights), min(float(strength), 1.0)
+    kept = weights > _NEGLIGIBLE / channels
+    return PairRates(with_correct[kept], with_incorrect[kept], weights[kept]), min(float(strength), 1.0)
 
 
 def _mixture(log_likelihood: NDArray[np.float64], repeats: NDArray[np.intp]) -> tuple[NDArray[np.float64], float]:

@@ -1,8 +1,8 @@
 import json
 import re
 from dataclasses import replace
+from unittest.mock import Mock
 
-import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
@@ -73,6 +73,12 @@ def test_shots_without_labels_are_left_out_and_counted(shots):
         tdgs.evaluate([bare])
 
 
+def test_a_lone_bad_file_gets_one_line(tdgs_command, tmp_path):
+    run = tdgs_command("evaluate", tmp_path / "absent.h5")
+    assert (run.status, run.err.count("\n")) == (1, 1)
+    assert "absent.h5" in run.err
+
+
 def test_an_empty_folder_is_an_error(tdgs_command, tmp_path):
     run = tdgs_command("evaluate", tmp_path, "--json")
     assert (run.status, run.out) == (1, "")
@@ -124,12 +130,12 @@ def test_nothing_is_written_when_no_model_meets_the_floors(select, shots, folder
 
 
 def test_each_model_judges_each_shot_once_and_training_shots_are_named(shots, monkeypatch):
-    calls = []
-    monkeypatch.setattr(trials, "clean", lambda shot, *more, **named: calls.append(shot) or tdgs.clean(shot, *more))
+    cleaner = Mock(wraps=trials.clean_with_each)
+    monkeypatch.setattr(trials, "clean_with_each", cleaner)
     trained = replace(tdgs.load_model(), training_shots=frozenset([shots[2].shot.fingerprint()]))
     with pytest.warns(TdgsWarning, match="model 2 had 1 of these 4 arrays in its training set"):
         tdgs.select(iter(shots), ["bundled", trained], prefer="E1", require="E3>=0")
-    assert np.unique([shot.id for shot in calls], return_counts=True)[1].tolist() == [2] * 4
+    assert [(call.args[0], len(call.args[1])) for call in cleaner.call_args_list] == [(own.shot, 2) for own in shots]
 
 
 def test_rivals_must_read_the_same_samples(select, tmp_path):
