@@ -79,8 +79,8 @@ def report_preferences(judged: Sequence[Judged]) -> None:
     print(table(("selected on", "prefer", "degree", "cut", *MEASURES), rows, text_columns=2))
 
     orders = (np.random.default_rng(seed).permutation(numbers).tolist() for seed in range(RANDOM_SPLITS))
-    counts = [[held_out(tallies, order, prefer)[1] for prefer in ("E1", "E2")] for order in orders]
-    for_recall, for_precision = measure_values(counts).swapaxes(0, 1)
+    halvings = [[held_out(tallies, order, prefer)[1] for prefer in ("E1", "E2")] for order in orders]
+    for_recall, for_precision = measure_values(halvings).swapaxes(0, 1)
     print(
         f"Of {RANDOM_SPLITS} random halvings, preferring E1 gave the higher E1 in "
         f"{np.sum(for_recall[:, 0] > for_precision[:, 0])}, and preferring E2 the higher E2 in "
