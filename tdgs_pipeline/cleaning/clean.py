@@ -123,8 +123,7 @@ def _habits(shot: Shot, model: Model) -> Habits | None:
 
 def _fill_pairs(similarity: NDArray[np.float32], seen: Survey, comparison: Comparison) -> None:
     """A channel that is constant or has a gap is similar to none."""
-    usable, gapped = np.flatnonzero(~seen.missing), seen.gaps.any(1)
+    usable, whole = np.flatnonzero(~seen.missing), seen.gaps[seen.varying].sum(1) == 0
     similarity[np.ix_(usable, usable)] = 0
-    whole = ~gapped[seen.varying]
     similarity[np.ix_(seen.varying, seen.varying)] = comparison.similarity * (whole & whole[:, None])
     similarity[usable, usable] = 1

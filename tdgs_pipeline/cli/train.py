@@ -52,7 +52,7 @@ def train(
     inputs = LabelledInputs(paths or [], labels, unlisted)
     inputs.protect(out, machine, config)
     starting = None if start is None else named_model(start)[1]
-    reading = reading_from(signals, window, machine, starting and starting.reading) if paths else None
+    reading = reading_from(signals, window, machine, starting.reading if starting else None) if paths else None
     outcome = train(
         inputs.read(reading) if paths else None,
         out,

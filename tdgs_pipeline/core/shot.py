@@ -125,7 +125,7 @@ def _real_matrix(signals: Any) -> Any:
         signals = signals.detach()
     else:
         if np.ma.isMaskedArray(signals):
-            signals = signals.astype(np.result_type(signals.dtype, np.float32)).filled(np.nan)
+            signals = np.ma.filled(signals.astype(np.result_type(signals.dtype, np.float32)), np.nan)
         try:
             signals = np.asarray(signals)
         except ValueError as error:

@@ -1,5 +1,7 @@
 """The context classifier: a convolutional encoder per channel, messages between channels, a symmetric pair head."""
 
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import torch
@@ -120,7 +122,7 @@ class ContextClassifier(nn.Module):
         """Encode the channels of one or more arrays; `membership` is (array, N), 1 where a channel belongs."""
         detail = self.stem(features.courses)
         alone = self.alone(detail)
-        partners = sum(alone.index_select(0, features.links[:, rank]) for rank in range(_CONTEXT_PARTNERS))
+        partners = reduce(add, (alone.index_select(0, rows) for rows in features.links.T[:_CONTEXT_PARTNERS]))
         together = self.together(torch.cat([alone, partners / _CONTEXT_PARTNERS], dim=2))
         pooled = torch.cat([_pooled(detail), _pooled(together), _pooled(self.overview(together))], dim=1)
         state = self.from_courses(pooled).float() + self.from_summaries(features.summaries)

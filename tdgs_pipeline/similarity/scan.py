@@ -126,8 +126,8 @@ def _blocks(samples: Samples, width: int, cells: int, device: torch.device) -> I
 def _as_tensor(block: Any, device: torch.device) -> Tensor:
     if isinstance(block, np.ndarray):
         exact = np.float32 if np.can_cast(block.dtype, np.float32) else np.float64
-        block = np.require(block, exact, "WAC" if min(block.strides) < 0 else "WA")
-        block = torch.from_numpy(block)
+        block = np.require(block, exact, ["WRITEABLE", "ALIGNED"])
+        block = torch.from_numpy(block.copy() if min(block.strides) < 0 else block)
     elif block.dtype not in (torch.float32, torch.float64):
         block = block.float() if block.element_size() <= 2 else block.double()
     if device.type == "cuda" and block.is_cpu:

@@ -35,7 +35,7 @@ def survey(shot: Shot, device: torch.device) -> Survey:
     while True:
         digest = scan(shot.samples, span, device)
         present = digest.present.numpy(force=True)
-        missing = ~present.any(1)
+        missing = present.max(1) == 0
         if missing.all() or present[~missing].min() == 1:
             gaps = np.zeros(present.shape, dtype=bool)
             break
@@ -46,7 +46,7 @@ def survey(shot: Shot, device: torch.device) -> Survey:
         if covered[-1] - covered[0] > BINS // 2 or span[1] - span[0] < 2:
             chosen = covered[np.arange(BINS) * len(covered) // BINS]
             digest, present = digest.stretched(covered), present[:, chosen]
-            missing = ~present.any(1)
+            missing = present.max(1) == 0
             gaps = _gaps(present, usual[chosen], span[1] - span[0]) & ~missing[:, None]
             break
     spread = digest.high.nan_to_num(-torch.inf).amax(1) - digest.low.nan_to_num(torch.inf).amin(1)

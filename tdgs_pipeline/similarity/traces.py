@@ -52,7 +52,14 @@ def normalise(digest: Digest) -> Traces:
         _borrow(absent, probes, levels, changes, repeated)
     log_size = size.log()
     return Traces(
-        *(*levels, *changes, repeated, probes, absent.float()),
+        mean=levels[0],
+        high=levels[1],
+        low=levels[2],
+        step=changes[0],
+        leap=changes[1],
+        repeated=repeated,
+        probes=probes,
+        absent=absent.float(),
         zero=(-centre / size).clamp(-1e6, 1e6).float(),
         log_size=(log_size - log_size.median()).float(),
         samples=int(digest.bounds[-1, 1] - digest.bounds[0, 0]),

@@ -75,7 +75,7 @@ def _stuck(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _dropout(trace: Healthy, rng: Generator) -> Trace:
-    baseline = rng.choice([0, trace.values[: len(trace) // 50 + 1].mean(), np.quantile(trace.values, 0.02)])
+    baseline = rng.choice(np.r_[0, trace.values[: len(trace) // 50 + 1].mean(), np.quantile(trace.values, 0.02)])
     floor = baseline + rng.choice([0, trace.noise, 0.01 * trace.size]) * rng.random() * rng.standard_normal(len(trace))
     changed = trace.values.copy()
     for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
@@ -151,7 +151,7 @@ def _foreign(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _coarse(trace: Healthy, rng: Generator) -> Trace:
-    step = max(np.ptp(trace.values) / log_uniform(rng, 1.5, 8), 0.5 * trace.size)
+    step = max(float(np.ptp(trace.values)) / log_uniform(rng, 1.5, 8), 0.5 * trace.size)
     origin = rng.choice([0, trace.values.min(), step * rng.random()])
     return origin + np.round((trace.values - origin) / step) * step
 

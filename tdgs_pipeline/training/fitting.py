@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import lightning
 import torch
@@ -69,12 +70,12 @@ class Fitting(lightning.LightningModule):
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         """Muon for the hidden matrices, where it needs far fewer steps than Adam, and Adam for the rest."""
-        matrices, habits, rest = [], [], []
+        matrices, habits, rest = (list[torch.Tensor]() for _ in range(3))
         for name, parameter in self.classifier.named_parameters():
             hidden = parameter.ndim == 2 and min(parameter.shape) >= 16
             (habits if name == "from_familiarity" else matrices if hidden else rest).append(parameter)
         rate = self.settings.learning_rate
-        groups = [{"params": rest}, {"params": habits, "lr": _FAMILIARITY_RATE}]
+        groups: list[dict[str, Any]] = [{"params": rest}, {"params": habits, "lr": _FAMILIARITY_RATE}]
         optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0)]
         if matrices:
             optimisers.append(torch.optim.Muon(matrices, rate, _WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"))

@@ -42,7 +42,7 @@ class OwnCases:
     def __call__(self, rng: Generator) -> Case:
         if rng.random() < self.simulated_share:
             return simulated_case(rng)
-        shot, habits = self.shots[rng.integers(len(self.shots))]
+        shot, habits = self.shots[int(rng.integers(len(self.shots)))]
         if rng.random() < _UNTOUCHED_SHARE:
             return Case(shot.survey, shot.excerpt.channels, shot.labels, habits=habits)
         signals, labels = shot.excerpt.read().copy(), excerpt_labels(shot)
@@ -77,6 +77,6 @@ def _mend_some(signals: Trace, labels: NDArray[np.int8], rng: Generator) -> None
     for row in np.flatnonzero(labels[1:-1] != CORRECT) + 1:
         beside = signals[[row - 1, row + 1]].astype(np.float64)
         healthy = labels[row - 1] == labels[row + 1] == CORRECT and (np.ptp(beside, axis=1) > 0).all()
-        if healthy and rng.random() < 0.3 and np.corrcoef(beside)[0, 1] > 0.7:
+        if healthy and rng.random() < 0.3 and np.min(np.corrcoef(beside)) > 0.7:
             noise = np.median(np.abs(np.diff(beside, 2))) / 2 * rng.standard_normal(beside.shape[1])
             signals[row], labels[row] = rng.dirichlet([6, 6]) @ beside + noise, CORRECT
