@@ -15,7 +15,7 @@ from benchmarking.workbench import Workbench
 
 CHANNELS = 384
 SEGMENTS = 200
-READ_BYTES = 16_000_000
+READ_BYTES = 64_000_000
 
 
 def large_files(bench: Workbench) -> Iterator[dict]:
@@ -24,14 +24,15 @@ def large_files(bench: Workbench) -> Iterator[dict]:
     for time_first, samples in product((False, True), (bench.length(500_000), bench.length(5_000_000))):
         path = bench.fresh_path(".h5")
         _write_stretched(path, knots, samples, time_first, np.random.default_rng(bench.seed))
-        reading_s = time_once(partial(_read_in_blocks, path))
+        sliced_s, buffered_s = (time_once(partial(_read_in_blocks, path, reuse)) for reuse in (False, True))
         run = run_tdgs("clean", path, "--json", "--device", "cpu")
         yield {
             "File": f"{shape(CHANNELS, samples)} ({path.stat().st_size / 1e9:.2f} GB)",
             "Axes": "time, channel" if time_first else "channel, time",
-            "h5py": duration(reading_s),
+            "h5py, slices": duration(sliced_s),
+            "h5py, one buffer": duration(buffered_s),
             "tdgs clean": duration(run.seconds),
-            "tdgs / h5py": f"{run.seconds / reading_s:.1f}",
+            "tdgs / h5py (slices, buffer)": f"{run.seconds / sliced_s:.1f}, {run.seconds / buffered_s:.1f}",
             "Peak memory": run.memory,
         }
         path.unlink()
@@ -56,11 +57,14 @@ def _write_stretched(path: Path, knots: np.ndarray, samples: int, time_first: bo
         os.fsync(file.id.get_vfd_handle())  # or the disk's writing would compete with what is timed
 
 
-def _read_in_blocks(path: Path) -> None:
-    """In the order of the file, into one buffer: the quickest way that we know."""
+def _read_in_blocks(path: Path, reuse_buffer: bool) -> None:
+    """In the order of the file: by slicing, as most code does, or into one buffer, which is quicker."""
     with h5py.File(path) as file:
         signals = file["signals"]
         rows = min(len(signals), max(1, READ_BYTES // (4 * signals.shape[1])))
         buffer = np.empty((rows, signals.shape[1]), np.float32)
         for first in range(0, len(signals), rows):
-            signals.read_direct(buffer[: len(signals) - first], np.s_[first : first + rows])
+            if reuse_buffer:
+                signals.read_direct(buffer[: len(signals) - first], np.s_[first : first + rows])
+            else:
+                buffer = signals[first : first + rows]
