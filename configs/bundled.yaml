@@ -1,7 +1,9 @@
 # The bundled model: from scratch, on the simulator alone.
 
 architecture: {classifier: context, width: 32}
-rounds: 30
+# Faults are about three times as frequent in the simulator as in real shots, which the cut makes up for.
+operating_point: {degree: 1, cut: 0.3}
+rounds: 22
 steps_per_round: 1000
 channels_per_step: 768
 repeats: 2

@@ -11,7 +11,7 @@ from tdgs_pipeline.similarity.scan import BINS, PROBES
 from tdgs_pipeline.similarity.traces import Traces
 
 COURSES, SUMMARIES, LINKS, LINK_FEATURES = 32, 67, 2 * GROUP, 12
-# The length of the longest training records; longer ones look no different.
+# Few training records are longer, and longer ones look no different.
 _LONGEST = 60_000
 
 
@@ -131,7 +131,7 @@ def _summaries(traces: Traces, partners: Partners, sizes: Tensor, shares: Tensor
     excess = sizes - (beside.nanmedian(1).values - (-beside).nanmedian(1).values) / 2
     unevenness = sizes.diff(dim=0).abs().median(0).values.expand_as(sizes)
     nearby_unevenness = (beside[:, :2] - beside[:, 2:]).abs().nanmean(1).nan_to_num(0.3)
-    spectrum = torch.fft.rfft(residuals[CLOSEST]).abs()[:, 4:].square()
+    spectrum = torch.view_as_real(torch.fft.rfft(residuals[CLOSEST])[:, 4:]).square().sum(2)
     ramp = torch.linspace(-1.7, 1.7, BINS, device=sizes.device)
     shape = torch.cat(
         [

@@ -82,14 +82,15 @@ def scan(samples: Samples, span: tuple[int, int], device: torch.device) -> Diges
     for rows, first, last in _blocks(samples, width, len(cells) - 1, device):
         origin = int(edges[first]) - 1
         block = _as_tensor(samples.read(rows, slice(origin, int(edges[last]))), device)
-        probed = slice(*np.searchsorted(instants, edges[[first, last]]))
-        probes[rows, probed] = block.index_select(1, torch.from_numpy(instants[probed] - origin).to(device))
         for left, right in pairwise(sorted({first, min(max(wide_cells, first), last), last})):
             part = block[:, edges[left] - 1 - origin : edges[right] - origin]
             cell_sums, cell_peaks = _cell_statistics(part, right - left)
             owner = torch.from_numpy(cells[left:right] // cells_per_bin).to(device)
             sums[:, rows].scatter_add_(2, owner.expand_as(cell_sums), cell_sums)
             peaks[:, rows].scatter_reduce_(2, owner.expand_as(cell_peaks), cell_peaks, "amax")
+        probed = slice(*np.searchsorted(instants, edges[[first, last]]))
+        columns = torch.from_numpy(instants[probed] - origin).to(device)
+        probes[rows, probed] = block.gather(1, columns.expand(len(block), -1))
 
     total, travel, changes, count, steps = sums
     high, negated_low, leap = peaks.nan_to_num_(neginf=torch.nan)

@@ -52,11 +52,11 @@ class _Geometry:
 
 def broad_array(rng: Generator, channels: int | None = None, samples: int | None = None) -> Trace:
     """(N, T) healthy signals: random sources, seen through random geometry and random electronics."""
-    channels = channels or int(log_uniform(rng, 3, 9) if rng.random() < 0.12 else log_uniform(rng, 8, 130))
+    channels = channels or int(log_uniform(rng, 3, 9) if rng.random() < 0.2 else log_uniform(rng, 8, 130))
     samples = samples or int(log_uniform(rng, 100, 400) if rng.random() < 0.4 else log_uniform(rng, 400, 5000))
     geometry = _Geometry.draw(rng, channels)
     families = (_emission, _fields, _modes, _one_shape, _flat_top)
-    signals = families[rng.choice(len(families), p=(0.48, 0.24, 0.12, 0.08, 0.08))](geometry, samples)
+    signals = families[rng.choice(len(families), p=(0.46, 0.29, 0.1, 0.07, 0.08))](geometry, samples)
     if rng.random() < 0.25:
         signals += _impulses(geometry, samples) * signals.std(1, keepdims=True)
     if rng.random() < 0.5:
@@ -123,6 +123,9 @@ def _fields(geometry: _Geometry, samples: int) -> Trace:
     variety, cycles = log_uniform(rng, 0.03, 1.5), rng.uniform(0.3, 1.5)
     weights = np.stack([geometry.per_camera(-1.5, 1.5) + variety * geometry.smooth(cycles) for _ in range(count)], 1)
     weights += log_uniform(rng, 0.003, 0.25) * rng.standard_normal(weights.shape)
+    if rng.random() < 0.3:
+        # Sensors at mirrored places see one source alike, and unlike the rows beside them.
+        weights[:, rng.integers(min(count, 4))] += rng.uniform(0.2, 1) * (geometry.smooth(3) > rng.uniform(0, 1))
     signals = (weights * np.arange(1, count + 1) ** -rng.uniform(0.3, 2)) @ courses
     # No sensor sits so exactly on a null that it sees next to nothing.
     size = signals.std(1, keepdims=True) + 1e-9

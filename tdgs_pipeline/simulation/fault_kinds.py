@@ -116,11 +116,11 @@ def _noise(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _drift(trace: Healthy, rng: Generator) -> Trace:
-    start = 0 if rng.random() < 0.7 else rng.uniform(0, 0.6)
-    growth = np.maximum(np.linspace(-start / (1 - start), 1, len(trace)), 0) ** rng.choice([1, rng.uniform(0.7, 2.5)])
+    start = 0 if rng.random() < 0.8 else rng.uniform(0, 0.5)
+    growth = np.maximum(np.linspace(-start / (1 - start), 1, len(trace)), 0) ** rng.choice([1, rng.uniform(0.7, 2.1)])
     if rng.random() < 0.25:
         growth *= 1 + 0.25 * waveforms.wander(rng, len(trace), 4)[0]
-    return trace.values + either_sign(rng) * trace.size * log_uniform(rng, 1.3, 12) * growth
+    return trace.values + either_sign(rng) * trace.size * log_uniform(rng, 1.5 + 4 * start, 12) * growth
 
 
 def _pickup(trace: Healthy, rng: Generator) -> Trace:

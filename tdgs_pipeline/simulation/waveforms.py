@@ -79,6 +79,12 @@ def bump(rng: Generator, length: int) -> Trace:
     return np.exp(-(np.abs(distance) ** rng.uniform(1, 4)))
 
 
+def late_rise(rng: Generator, length: int) -> Trace:
+    """Quiet at first, then grows until the record ends or nearly so, like a coil that is driven late."""
+    start, stop = rng.uniform(0.15, 0.75), rng.uniform(0.8, 1.6)
+    return np.sin(rng.uniform(1, 2.4) * np.clip((_clock(length) - start) / (stop - start), 0, 1)) ** rng.uniform(1, 2.5)
+
+
 def steps(rng: Generator, length: int) -> Trace:
     """Held levels or straight ramps between a few moments, like heating and coil programmes."""
     moments = np.sort(rng.random(rng.integers(2, 9)))
@@ -127,6 +133,7 @@ SOURCES: tuple[Callable[[Generator, int], Trace], ...] = (
     discharge,
     bump,
     bump,
+    late_rise,
     steps,
     bursts,
     periodic,

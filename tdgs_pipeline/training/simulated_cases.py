@@ -19,6 +19,8 @@ def healthy_array(rng: Generator) -> Trace:
     size = rng.random()
     if size < _LONG_SHARE:
         channels, samples = int(log_uniform(rng, 4, 24)), int(log_uniform(rng, 5000, 60_000))
+        if rng.random() < 0.08:
+            channels, samples = min(channels, 11), 5 * samples
     elif size < 2 * _LONG_SHARE:
         channels, samples = int(log_uniform(rng, 3, 40)), int(log_uniform(rng, 40, 130))
     if rng.random() < _PHYSICAL_SHARE:
