@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.explain import explain
 from tdgs_pipeline.cleaning.intervals import sample_spans
+from tdgs_pipeline.cleaning.precision import full_precision
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
@@ -60,14 +61,14 @@ def clean_with_each(
     """`clean` with several models, which share one pass over the samples."""
     where = resolve_device(device)
     points = {model: model.operating_point.overridden(rule, degree) for model in models}
-    seen = survey(shot, where) if shot.span[1] - shot.span[0] >= FEWEST_SAMPLES else None
-    if seen is None or (~seen.missing).sum() < FEWEST_CHANNELS or len(seen.varying) < 2:
-        return [_result(shot, seen, None, model, points[model]) for model in models]
-    evidence = Evidence.of(seen, shot.channels)
-    return [
-        _result(shot, seen, compare(model.classifier_on(where), evidence, _habits(shot, model)), model, points[model])
-        for model in models
-    ]
+    samples = shot.span[1] - shot.span[0]
+    with full_precision(where):
+        seen = survey(shot, where) if samples > 1 else None
+        if seen is None or samples < FEWEST_SAMPLES or (~seen.missing).sum() < FEWEST_CHANNELS or len(seen.varying) < 2:
+            return [_result(shot, seen, None, model, points[model]) for model in models]
+        evidence = Evidence.of(seen, shot.channels)
+        comparisons = (compare(model.classifier_on(where), evidence, _habits(shot, model)) for model in models)
+        return [_result(shot, seen, own, model, points[model]) for model, own in zip(models, comparisons, strict=True)]
 
 
 def _result(

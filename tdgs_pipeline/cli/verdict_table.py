@@ -15,7 +15,7 @@ def verdict_table(result: Result) -> str:
     counts = Counter(result.verdicts)
     lines = [printable(f"{result.file}  shot {result.shot}  {result.array}: {describe_counts(counts)}")]
     if counts[Verdict.UNJUDGED]:
-        lines[0] += " (too few usable channels, or nothing for them to agree on)"
+        lines[0] += " (too few usable channels or samples, or nothing for them to agree on)"
     if flagged := [_row(result, row) for row in result.flagged.nonzero()[0].tolist()]:
         lines += [table(_HEADER, flagged, text_columns=len(_HEADER)), ""]
     return "\n".join(lines)

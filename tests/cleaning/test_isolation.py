@@ -1,0 +1,49 @@
+"""What must not influence a result: the caller's torch settings, and samples outside the window."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import tdgs_pipeline as tdgs
+from tdgs_pipeline.cleaning.precision import full_precision
+
+
+@pytest.fixture
+def signals():
+    return next(iter(tdgs.simulate("ece", channels=16, samples=1000, fault_share=0.2, seed=1))).shot.read().copy()
+
+
+def test_the_callers_precision_is_neither_used_nor_changed(signals):
+    expected = tdgs.clean(signals).similarity
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.autocast("cpu"):
+            np.testing.assert_array_equal(tdgs.clean(signals).similarity, expected)
+        assert (torch.get_default_dtype(), torch.backends.mkldnn.matmul.fp32_precision) == (torch.float64, "bf16")
+    finally:
+        torch.backends.mkldnn.matmul.fp32_precision = "none"
+        torch.set_default_dtype(torch.float32)
+
+
+def test_cuda_convolutions_leave_tf32_for_the_time_of_cleaning():
+    with full_precision(torch.device("cuda")):
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
+
+
+@pytest.mark.parametrize("outside", [np.nan, 1e30])
+def test_samples_outside_the_window_influence_nothing(signals, outside):
+    spoiled = np.full_like(signals, outside)
+    spoiled[:, 200:800] = signals[:, 200:800]
+    one, other = (tdgs.clean(replace(tdgs.Shot.from_array(each), window=(200, 800))) for each in (signals, spoiled))
+    np.testing.assert_array_equal(one.similarity, other.similarity)
+    np.testing.assert_array_equal(tdgs.mask(one), tdgs.mask(other))
+    np.testing.assert_array_equal(*(tdgs.repair(result).signals[:, 200:800] for result in (one, other)))
+
+
+def test_an_empty_channel_is_missing_in_a_record_too_short_to_judge(signals):
+    signals[0] = np.nan
+    assert tdgs.clean(signals[:3, :5]).verdicts == ("missing", "unjudged", "unjudged")
