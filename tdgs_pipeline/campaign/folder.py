@@ -15,6 +15,7 @@ from tdgs_pipeline.cleaning import copies
 from tdgs_pipeline.core.errors import OutputError, TdgsError
 from tdgs_pipeline.io.atomic import replacing
 from tdgs_pipeline.io.verdicts import Record
+from tdgs_pipeline.io.words import by_number
 
 RESULT, PAGE = "results", "report"
 RECEIPT_FORMAT = 1
@@ -71,8 +72,14 @@ class Folder:
         return _read_receipt(self._receipt_path(file))
 
     def receipts(self) -> Iterator[Receipt]:
-        """Those of every run so far, in the order of the inputs' names."""
-        return filter(None, map(_read_receipt, sorted((self.state / "receipts").glob("*.json"))))
+        """Those of every run so far, in the order in which a search finds their inputs."""
+        # Each is read twice, because those of a large archive do not fit in memory together.
+        order = {
+            path: [(by_number(part), part) for part in Path(receipt.records[0]["file"]).parts]
+            for path in (self.state / "receipts").glob("*.json")
+            if (receipt := _read_receipt(path))
+        }
+        return filter(None, map(_read_receipt, sorted(order, key=order.__getitem__)))
 
     def save_receipt(self, file: Path, receipt: Receipt) -> None:
         with replacing(self._receipt_path(file)) as partial:

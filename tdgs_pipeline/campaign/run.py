@@ -15,6 +15,7 @@ from tdgs_pipeline.campaign.overview import check_verdicts, update_campaign_page
 from tdgs_pipeline.campaign.task import clean_input
 from tdgs_pipeline.cleaning.copies import KINDS
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
+from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.io.search import Input, PathOrPaths, find_inputs
@@ -102,6 +103,7 @@ def clean_files(
         kinds=kinds,
     )
     search = find_inputs(paths)
+    protect_inputs(out, (source.path for source in search.inputs))
     campaign = Campaign(len(search.inputs), skipped=search.skipped)
     with ExitStack() as stack:
         if job.folder and search.inputs:

@@ -7,8 +7,9 @@ from typer import Exit
 
 from tdgs_pipeline.cli.progress import Progress
 from tdgs_pipeline.cli.terminal import tell
-from tdgs_pipeline.core.errors import OutputError, TdgsError
+from tdgs_pipeline.core.errors import TdgsError
 from tdgs_pipeline.core.labels import LabelledShot
+from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.io.labels import read_labelled
 from tdgs_pipeline.io.search import find_inputs
@@ -23,11 +24,7 @@ class LabelledInputs:
 
     def protect(self, output: Path, *settings: Path | None) -> None:
         """Refuse an output that is a shot file, the label file or a file of settings."""
-        if not output.exists():
-            return
-        shot_files = (file for source in self._search.inputs for file in source.files())
-        if any(path and path.exists() and path.samefile(output) for path in (self._labels, *settings, *shot_files)):
-            raise OutputError(f"{output}: is an input of this command. Name another file.")
+        protect_inputs(output, [self._labels, *settings, *(source.path for source in self._search.inputs)])
 
     def read(self, reading: Reading | None) -> Iterator[LabelledShot]:
         files: set[str] = set()

@@ -1,5 +1,6 @@
 """The `tdgs` command. Commands import what is heavy only when they run."""
 
+import io
 import sys
 import warnings
 
@@ -33,6 +34,8 @@ app.command()(simulate)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A channel's name may lie outside the terminal's encoding.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         try:
@@ -40,3 +43,6 @@ def main(arguments: list[str] | None = None) -> None:
         except TdgsError as error:
             tell(f"error: {error}")
             sys.exit(2 if isinstance(error, UsageError) else 1)
+        except OSError as error:  # Even asking whether a path exists can fail, as in a folder that is closed to us.
+            tell(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
+            sys.exit(1)

@@ -43,6 +43,8 @@ def train(
     """Learn a device from its shots, with or without labels, starting from the bundled model."""
     if not paths and config is None:
         raise UsageError("Name the shots to train on, or a --config to train on the simulator alone.")
+    if not paths and any((labels, unlisted, signals, window, machine)):
+        raise UsageError("--labels, --unlisted, --signals, --window and --machine need shots to apply to.")
     with importing_torch():
         from tdgs_pipeline.cli.inputs import reading_from
         from tdgs_pipeline.cli.labelled import LabelledInputs
@@ -74,13 +76,14 @@ def train(
 
 def _print_outcome(outcome: "Training", out: Path) -> None:
     from tdgs_pipeline.cli.measure_text import choice_text
+    from tdgs_pipeline.report.measure_tables import counted
     from tdgs_pipeline.training.train import STARTING
 
     for basis, candidates in outcome.figures.items():
         print(f"Errors on {basis}:")
         for name, counts in candidates.items():
-            parts = f"{counts.RW} false alarms, {counts.WR} of {counts.WW + counts.WR} faults missed"
-            print(f"  {name:<18}{counts.errors:>6}   ({parts})")
+            alarms, faults = counted(counts.RW, "false alarm"), counted(counts.WW + counts.WR, "fault")
+            print(f"  {name:<18}{counts.errors:>6}   ({alarms}, {counts.WR} of {faults} missed)")
     if outcome.choice:
         print(f"\n{choice_text(outcome.choice)}")
     elif outcome.chosen == STARTING:

@@ -9,8 +9,15 @@ from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.evaluation.choice import Choice, choose_tallied
 from tdgs_pipeline.evaluation.preference import Preference
 from tdgs_pipeline.evaluation.tally import Tally, tally
-from tdgs_pipeline.evaluation.trials import ModelSource, OnError, Shots, labelled_shots, named_model, run_trials
-from tdgs_pipeline.io.atomic import refuse_existing
+from tdgs_pipeline.evaluation.trials import (
+    ModelSource,
+    OnError,
+    Shots,
+    check_model_output,
+    labelled_shots,
+    named_model,
+    run_trials,
+)
 from tdgs_pipeline.similarity.model import Model
 
 Models = ModelSource | Sequence[ModelSource] | Mapping[str, Model]
@@ -57,10 +64,10 @@ def select(
     """
     preference = Preference.parse(prefer, require)
     if out is not None:
-        refuse_existing(Path(out), force)
+        check_model_output(out, force)
     rivals = named_models(models)
     reading = reading or common_reading(stored_readings(rivals))
-    labelled = labelled_shots(shots, reading, labels, unlisted, on_error)
+    labelled = labelled_shots(shots, reading, labels, unlisted, on_error, out)
     tallies: dict[str, list[Tally]] = {name: [] for name in rivals}
     for results, truth in run_trials(labelled, rivals, device, on_error):
         for name, result in results.items():

@@ -76,7 +76,7 @@ def tally(result: Result, labels: Labels, grid: Grid = SEARCH_GRID) -> Tally:
     verdicts = np.where(unpaired, flagged, supports < np.array(grid.cuts)[:, None])
     similarity, correct = labelled_pairs(result, labels)
     return Tally(
-        shot=_discharge(result),
+        shot=discharge(result.file, result.shot),
         verdicts=count_verdicts(verdicts, labels.incorrect).astype(np.int16),
         unpaired=count_verdicts(flagged[unpaired], labels.incorrect[unpaired]),
         channels=len(similarity),
@@ -93,11 +93,11 @@ def labelled_pairs(result: Result, labels: Labels) -> tuple[NDArray[np.float32],
     return result.similarity[order][:, order], len(correct)
 
 
-def _discharge(result: Result) -> Hashable:
+def discharge(file: str, shot: str) -> Hashable:
     """A pulse number is one discharge in whichever file. A shorter id may be a mere counter, or a common stem."""
-    if len(result.shot) >= _PULSE_DIGITS and result.shot.isdigit():
-        return result.shot
-    return (result.file, result.shot) if result.file or result.shot else object()
+    if len(shot) >= _PULSE_DIGITS and shot.isdigit():
+        return shot
+    return (file, shot) if file or shot else object()
 
 
 def _dissimilar_counts(similarity: NDArray[np.float32], correct: int, cuts: Sequence[float]) -> NDArray[np.int16]:

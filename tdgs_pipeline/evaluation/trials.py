@@ -8,19 +8,23 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from tdgs_pipeline.cleaning.clean import clean_with_each
-from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning, UsageError
+from tdgs_pipeline.core.errors import InputError, OutputError, TdgsError, TdgsWarning, UsageError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
+from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.io.atomic import refuse_existing
 from tdgs_pipeline.io.labels import read_labelled
 from tdgs_pipeline.io.memory import as_shot
-from tdgs_pipeline.io.search import PathOrPaths
+from tdgs_pipeline.io.search import PathOrPaths, find_inputs
 from tdgs_pipeline.similarity.model import Model, load_model
 
-Shots = PathOrPaths | LabelledShot | Iterable[LabelledShot | tuple[Any, Any]]
+Shots = PathOrPaths | LabelledShot | Shot | Iterable[Any]
 ModelSource = Model | Path | str | None
 OnError = Callable[[TdgsError], object] | None
 
@@ -36,19 +40,35 @@ def named_model(source: ModelSource, unnamed: str = "the model") -> tuple[str, M
     return str(source), load_model(source)
 
 
+def check_model_output(out: Path | str, force: bool) -> None:
+    """An HDF5 file may hold the samples behind an input's links, or be the first of `--out shots/*.h5`."""
+    if Path(out).is_file() and h5py.is_hdf5(out):
+        raise OutputError(f"{out}: is an HDF5 file, which a model never replaces. Name another file.")
+    refuse_existing(Path(out), force)
+
+
 def labelled_shots(
-    shots: Shots, reading: Reading | None, labels: Path | str | None, unlisted: str | None, on_error: OnError
+    shots: Shots,
+    reading: Reading | None,
+    labels: Path | str | None,
+    unlisted: str | None,
+    on_error: OnError,
+    out: Path | str | None = None,
 ) -> Iterator[LabelledShot]:
-    """Shots from paths, or from memory as LabelledShots or as (signals, incorrect) pairs."""
-    items: Iterator[Any] = iter([shots] if isinstance(shots, str | os.PathLike | LabelledShot) else shots)
+    """Shots from paths or from memory, with unknown labels where they have none. `out` must not be among the files."""
+    items: Iterator[Any] = iter([shots] if isinstance(shots, str | os.PathLike | LabelledShot | Shot) else shots)
     first = next(items, None)
-    if first is None:
-        return items
     if isinstance(first, str | os.PathLike):
-        return read_labelled([first, *items], reading, labels, unlisted, on_error)
-    if labels is not None:
-        raise UsageError("A label file applies only to shots that are read from paths.")
-    return map(_labelled, chain([first], items))
+        paths = [first, *items]
+        if out is not None:
+            protect_inputs(out, [labels, *(source.path for source in find_inputs(paths).inputs)])
+        yield from read_labelled(paths, reading, labels, unlisted, on_error)
+    elif first is not None:
+        if labels is not None or unlisted is not None:
+            raise UsageError("A label file applies only to shots that are read from paths.")
+        for labelled in map(_labelled, chain([first], items)):
+            protect_inputs(out, [labelled.shot.file])
+            yield labelled
 
 
 def run_trials(
@@ -90,8 +110,11 @@ def _labelled(item: Any) -> LabelledShot:
         shot, labels = item.shot, item.labels
     elif isinstance(item, tuple) and len(item) == 2:
         shot, labels = as_shot(item[0]), Labels(np.asarray(item[1]))
+    elif isinstance(item, Shot) or getattr(item, "ndim", None) == 2:
+        shot = as_shot(item)
+        labels = Labels.unknown(len(shot.channels))
     else:
-        raise UsageError("Give paths, LabelledShots, or a list of (signals, incorrect) pairs.")
+        raise UsageError("Give paths, or a list of arrays, Shots, LabelledShots or (signals, incorrect) pairs.")
     truth = np.asarray(labels.incorrect)
     if truth.shape != (len(shot.channels),) or not np.isin(truth, (INCORRECT, CORRECT, UNKNOWN)).all():
         raise InputError(f"Each of the {len(shot.channels)} channels needs one label: 1 incorrect, 0 correct or -1.")

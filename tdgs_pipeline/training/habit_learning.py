@@ -6,8 +6,8 @@ import torch
 
 from tdgs_pipeline.core.labels import CORRECT
 from tdgs_pipeline.similarity.evidence import Evidence
-from tdgs_pipeline.similarity.habits import GAINS, Habits, kinship, positions
-from tdgs_pipeline.training.own_shots import OwnShot
+from tdgs_pipeline.similarity.habits import GAINS, Habits, positions
+from tdgs_pipeline.training.own_shots import OwnShot, by_array
 
 _PARTNERS = 8
 _FEWEST_SHOTS = 2
@@ -15,15 +15,7 @@ _FEWEST_SHOTS = 2
 
 def learn_habits(shots: Sequence[OwnShot]) -> tuple[Habits, ...]:
     """One set of habits for each distinct array among `shots`."""
-    arrays: list[list[OwnShot]] = []
-    for shot in shots:
-        for members in arrays:
-            if kinship(members[0].excerpt.array, members[0].excerpt.channels, shot.excerpt):
-                members.append(shot)
-                break
-        else:
-            arrays.append([shot])
-    return tuple(map(_habits, arrays))
+    return tuple(map(_habits, by_array(shots)))
 
 
 def _habits(shots: list[OwnShot]) -> Habits:

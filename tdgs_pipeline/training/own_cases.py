@@ -14,7 +14,7 @@ from tdgs_pipeline.simulation.faults import Planted, plant_faults
 from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform
 from tdgs_pipeline.training.examples import Case
 from tdgs_pipeline.training.habit_learning import learn_habits
-from tdgs_pipeline.training.own_shots import OwnShot
+from tdgs_pipeline.training.own_shots import OwnShot, by_array
 from tdgs_pipeline.training.simulated_cases import simulated_case
 
 _UNTOUCHED_SHARE = 0.2
@@ -32,11 +32,12 @@ class OwnCases:
     @classmethod
     def of(cls, shots: Sequence[OwnShot], simulated_share: float) -> "OwnCases":
         """A new shot never takes part in the habits it is judged by, so each half gets those of the other half."""
-        halves = [shots[: len(shots) // 2], shots[len(shots) // 2 :]] if len(shots) >= _FEWEST_TO_HALVE else [shots]
-        habits = [learn_habits(half) for half in reversed(halves)]
-        paired = [
-            (shot, habits_for(shot.excerpt, other)) for half, other in zip(halves, habits, strict=True) for shot in half
-        ]
+        paired = []
+        for alike in by_array(shots):
+            middle = len(alike) // 2
+            halves = [alike[:middle], alike[middle:]] if len(alike) >= _FEWEST_TO_HALVE else [alike]
+            for half, other in zip(halves, map(learn_habits, reversed(halves)), strict=True):
+                paired += [(shot, habits_for(shot.excerpt, other)) for shot in half]
         return cls(paired, simulated_share)
 
     def __call__(self, rng: Generator) -> Case:

@@ -15,12 +15,12 @@ import numpy as np
 import torch
 
 from tdgs_pipeline.core.errors import OutputError, TdgsWarning, UsageError
+from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.evaluation.choice import Choice, choose
 from tdgs_pipeline.evaluation.confusion import Confusion
 from tdgs_pipeline.evaluation.preference import Preference
-from tdgs_pipeline.evaluation.trials import ModelSource, OnError, Shots, labelled_shots, named_model
-from tdgs_pipeline.io.atomic import refuse_existing
+from tdgs_pipeline.evaluation.trials import ModelSource, OnError, Shots, check_model_output, labelled_shots, named_model
 from tdgs_pipeline.similarity.device import resolve_device
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
@@ -89,6 +89,7 @@ def train(
     """
     settings, where = load_settings(config), resolve_device(device)
     preference = None if prefer is None else Preference.parse(prefer, require)
+    protect_inputs(out, [None if isinstance(config, TrainingSettings) else config])
     _check_call(settings, where, out, start, bool(require and not prefer), seed, resume, force)
     starting = None if settings.architecture else named_model(start)[1]
     reading = reading or (starting.reading if starting else None)
@@ -96,9 +97,12 @@ def train(
     training: list[Member] = []
     held_out: list[Member] = []
     if shots is not None:
-        given = labelled_shots(shots, reading, labels, unlisted, on_error)
+        given = labelled_shots(shots, reading, labels, unlisted, on_error, out)
         members = prepare(given, settings.most_shots, starting or named_model(None)[1], device, on_error)
         training, held_out = split(members, settings.held_out_share, rng)
+    if starting and (known := sum(each.given.shot.fingerprint() in starting.training_shots for each in held_out)):
+        arrays = f"{known:,} of the {len(held_out):,} held-out arrays"
+        warnings.warn(f"The starting model was trained on {arrays}, so the check favours it.", TdgsWarning, 2)
 
     model = _untrained(settings, starting, training, reading, seed)
     with tempfile.TemporaryDirectory() as scratch:
@@ -148,7 +152,7 @@ def _check_call(
     if device.type == "cuda" and settings.devices > torch.cuda.device_count():
         raise UsageError(f"The config asks for {settings.devices} devices, and there are {torch.cuda.device_count()}.")
     if out is not None:
-        refuse_existing(Path(out), force)
+        check_model_output(out, force)
     elif resume:
         raise UsageError("Checkpoints lie beside the output, so resuming needs `out`.")
 

@@ -14,7 +14,7 @@ from tdgs_pipeline.evaluation.confusion import Confusion, confusion
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.simulation.faults import plant_faults
 from tdgs_pipeline.training.own_cases import excerpt_labels, plant_in_healthy
-from tdgs_pipeline.training.own_shots import Member
+from tdgs_pipeline.training.own_shots import Member, by_shot
 from tdgs_pipeline.training.simulated_cases import healthy_array
 
 _PLANTED_CHANNELS, _MOST_PLANTINGS = 6000, 200
@@ -49,7 +49,7 @@ def run_checks(
 
 
 def _count(members: Sequence[Member]) -> str:
-    count = len({member.given.shot.id or id(member) for member in members})
+    count = len(by_shot(members))
     return f"{count} shot{'s' * (count != 1)}"
 
 

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -126,7 +127,8 @@ def test_an_unknown_kind_of_output_is_refused(shots, out):
 def test_an_out_that_is_a_file_is_refused(tdgs_command, shots):
     before = (shots / "100.h5").read_bytes()
     done = tdgs_command("clean", shots, "--out", shots / "100.h5")
-    assert (done.status, len(done.err.splitlines()), "cannot be written" in done.err) == (1, 1, True)
+    assert (done.status, len(done.err.splitlines()), "would change the input" in done.err) == (1, 1, True)
+    assert "cannot be written" in tdgs_command("clean", shots / "101.h5", "--out", shots / "100.h5").err
     assert (shots / "100.h5").read_bytes() == before
 
 
@@ -157,3 +159,24 @@ def test_a_warning_is_shown_once_and_again_on_resuming(tdgs_command, shots, out,
     monkeypatch.setattr(task, "clean", clean)
     for _ in range(2):
         assert tdgs_command("clean", shots, "--jobs", jobs, "--out", out).err == "warning: another array\n"
+
+
+def test_the_csv_follows_the_order_of_the_paths(write_shot, tmp_path, out, csv_rows):
+    files = [str(write_shot(tmp_path / "in" / day / name)) for day in ("8", "9", "10") for name in ("9.h5", "10.h5")]
+    tdgs.clean_files(files[::-1], out=out)
+    assert list(dict.fromkeys(row["file"] for row in csv_rows())) == files
+
+
+def test_no_output_goes_into_an_input_store(tdgs_command, tmp_path):
+    store = tmp_path / "7.zarr"
+    store.mkdir()
+    (store / "zarr.json").write_text('{"zarr_format": 3, "node_type": "group"}')
+    run = tdgs_command("clean", store, "--out", store / "out")
+    assert (run.status, "would change the input" in run.err, (store / "out").exists()) == (1, True, False)
+
+
+def test_a_name_outside_the_terminals_encoding_is_spelled_out(tdgs_command, write_shot, tmp_path, monkeypatch):
+    file = write_shot(tmp_path / "1.h5", names=[f"\N{GREEK SMALL LETTER PSI}{row}" for row in range(8)])
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert tdgs_command("clean", file).status == 0
+    assert rb"\u03c82" in terminal.buffer.getvalue()

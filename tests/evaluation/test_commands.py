@@ -1,12 +1,14 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
+from tdgs_pipeline.core.errors import InputError, OutputError, TdgsWarning, UsageError
 from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.evaluation import trials
 from tdgs_pipeline.evaluation.confusion import confusion
@@ -100,6 +102,30 @@ def test_no_output_replaces_a_shot(tdgs_command, select, folder):
     assert tdgs_command("evaluate", "--report", first, *others).status == 1
     assert select("--force", out=first).status == 1
     assert first.read_bytes() == before
+
+
+@pytest.mark.parametrize("verb", [partial(tdgs.select, prefer="E1"), tdgs.train], ids=["select", "train"])
+def test_no_model_replaces_an_input_from_python(verb, shots, folder, tmp_path):
+    first, second, *_ = sorted(folder.iterdir())
+    packed, labels = folder / "7.npz", tmp_path / "labels.csv"
+    np.savez(packed, signals=shots[0].shot.read(), time=np.arange(400) / 100)
+    labels.write_text("shot,channel,label\n")
+    for source, out, options in [
+        (folder, folder / ".." / "shots" / "7.npz", {}),
+        (tdgs.read_labelled(packed), packed, {}),
+        (folder, labels, {"labels": labels}),
+        (second, first, {}),
+    ]:
+        before = out.read_bytes()
+        with pytest.raises(OutputError, match=r"would change the input|HDF5"):
+            verb(source, out=out, force=True, **options)
+        assert out.read_bytes() == before
+
+
+def test_a_path_that_cannot_be_looked_at_gets_one_line(tdgs_command, select, folder):
+    name = "x" * 300
+    for run in (select(out=name), select("--model", name), tdgs_command("evaluate", folder, "--report", name)):
+        assert (run.status, run.err.count("\n"), name in run.err) == (1, 1, True)
 
 
 def test_the_selected_model_cleans_at_the_winning_point(tdgs_command, select, folder):

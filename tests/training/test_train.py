@@ -11,6 +11,7 @@ from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.training import validation
 from tdgs_pipeline.training.checkpoints import Checkpoints
+from tdgs_pipeline.training.own_cases import OwnCases
 from tdgs_pipeline.training.own_shots import prepare, split
 from tdgs_pipeline.training.settings import load_settings
 from tdgs_pipeline.training.train import STARTING, TRAINED
@@ -83,6 +84,48 @@ def test_the_split_keeps_shots_whole_and_holds_out_labelled_ones():
     assert (len(training), sorted(member.labelled for member in held_out)) == (12, [False, False, True, True])
 
 
+def prepared(shots, most=99):
+    return prepare(shots, most, tdgs.load_model(), "cpu", None)
+
+
+def as_coils(labelled):
+    return replace(labelled, shot=replace(labelled.shot, channels=tuple(f"coil {n}" for n in range(16))))
+
+
+def test_like_named_files_are_different_shots():
+    shots = [replace(own, shot=replace(own.shot, id="data", file=f"{own.shot.id}/data.h5")) for own in device_shots(4)]
+    assert list(map(len, split(prepared(shots), 0.25, np.random.default_rng(0)))) == [3, 1]
+
+
+def test_sampling_an_archive_keeps_each_diagnostic_and_the_labelled_shots():
+    shots = [each for own in device_shots(15) for each in (own, as_coils(own))]
+    members = prepared([*shots, *device_shots(2, np.zeros(16, np.int8))], most=10)
+    assert (len(members), sum(member.labelled for member in members)) == (10, 2)
+    assert {member.given.shot.channels[0] for member in members if not member.labelled} == {"chord 0", "coil 0"}
+
+
+def test_every_diagnostic_is_trained_with_its_own_habits():
+    members = prepared([*device_shots(6), *map(as_coils, device_shots(6))])
+    cases = OwnCases.of([member.own for member in members], 0)
+    assert [habits and habits.channels for _, habits in cases.shots] == [own.given.shot.channels for own in members]
+
+
+def test_a_channel_stays_suspect_when_another_is_absent():
+    lacking = LabelledShot(tdgs.Shot.from_array(device_signals(9)[:15], channels=NAMES[:15]), Labels.unknown(15))
+    members = prepared([*device_shots(3, (np.arange(16) == 4).astype(np.int8)), lacking])
+    assert members[-1].own.labels[4] != 0
+
+
+def test_bare_arrays_serve_and_what_weakens_the_result_is_told():
+    arrays = [device_signals(seed) for seed in range(3)]
+    known = frozenset(tdgs.Shot.from_array(array).fingerprint() for array in arrays)
+    with pytest.warns(TdgsWarning) as caught:
+        tdgs.train([*arrays, arrays[0][:2]], start=replace(tdgs.load_model(), training_shots=known), config=settings())
+    left_out, favoured = (str(warning.message) for warning in caught)
+    assert "Left out 1 of 4 arrays" in left_out
+    assert "trained on 1 of the 1 held-out arrays" in favoured
+
+
 def test_the_starting_model_is_written_when_errors_do_not_fall(tmp_path):
     outcome = tdgs.train(device_shots(4, np.zeros(16, np.int8)), tmp_path / "m", config=settings(learning_rate=1.0))
     assert outcome.chosen == STARTING
@@ -135,6 +178,15 @@ def folder(tmp_path):
         write_plain(tmp_path / "shots" / f"{labelled.shot.id}.h5", labelled.shot)
     (tmp_path / "quick.yaml").write_text("rounds: 2\nsteps_per_round: 2\nchannels_per_step: 64\nworkers: 0\n")
     return tmp_path
+
+
+def test_the_config_is_not_replaced(folder):
+    with pytest.raises(OutputError, match="would change the input"):
+        tdgs.train(folder / "shots", folder / "quick.yaml", config=folder / "quick.yaml", force=True)
+
+
+def test_reading_options_need_shots(tdgs_command, folder):
+    assert tdgs_command("train", "--config", folder / "quick.yaml", "--out", folder / "m", "--window", "1:").status == 2
 
 
 def test_the_command_reports_picks_and_goes_on_past_a_bad_file(tdgs_command, folder):
