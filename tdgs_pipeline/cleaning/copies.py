@@ -9,8 +9,8 @@ from tdgs_pipeline.cleaning.repair import rebuild
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.io.atomic import replacing
+from tdgs_pipeline.io.contents import OUTPUT_MARK
 from tdgs_pipeline.io.plain import as_stored_text, fill_axes
-from tdgs_pipeline.io.shots import OUTPUT_MARK
 from tdgs_pipeline.io.validity import create_flags, write_unjudged, write_validity
 
 KINDS = ("mask", "masked", "repaired")

@@ -110,7 +110,7 @@ def _entries(found: Found, options: ArrayOptions, around: Surroundings, reading:
     window = _window(found, clock, reading)
     skipped = frozenset(rows_of(options.skip, found.channels))
     own_id = shot_id(found.home, around, reading)
-    for group, rows in split_into_groups(options.groups, found.channels).items():
+    for group, rows in split_into_groups(options.groups or found.groups, found.channels).items():
         shot = Shot(
             Picked(samples, rows, clock.length, skipped) if skipped or len(rows) < len(found.channels) else samples,
             clock.time,

@@ -13,8 +13,8 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.io.atomic import replacing
+from tdgs_pipeline.io.contents import OUTPUT_MARK
 from tdgs_pipeline.io.plain import as_stored_text
-from tdgs_pipeline.io.shots import OUTPUT_MARK
 from tdgs_pipeline.io.validity import write_validity
 
 FORMAT = 1

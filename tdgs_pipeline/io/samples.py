@@ -54,6 +54,8 @@ class Stack:
 
     def read(self, rows: slice, columns: slice) -> NDArray[Any]:
         chosen, wanted = self.series[rows], range(self.shape[1])[columns]
+        if len(chosen) == 1 and chosen[0] and chosen[0].size == self.length:
+            return chosen[0][columns].astype(self.dtype, copy=False)[None]
         block = np.empty((len(chosen), len(wanted)), self.dtype)
         for line, node in zip(block, chosen, strict=True):
             stored = range(wanted.start, min(wanted.stop, node.size if node else 0), wanted.step)

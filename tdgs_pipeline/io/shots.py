@@ -6,10 +6,8 @@ from pathlib import Path
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.io.contents import OUTPUT_MARK, Contents, open_contents
+from tdgs_pipeline.io.contents import Contents, open_contents
 from tdgs_pipeline.io.search import Input
-
-__all__ = ["OUTPUT_MARK", "open_input", "read_input", "read_shots"]
 
 
 def read_shots(path: Path | str, reading: Reading | None = None) -> list[Shot]:
@@ -22,12 +20,7 @@ def read_shots(path: Path | str, reading: Reading | None = None) -> list[Shot]:
     InputError
         If the file cannot be read, or holds no array of channels.
     """
-    return read_input(Input(Path(path)), reading)
-
-
-def read_input(source: Input, reading: Reading | None = None) -> list[Shot]:
-    """As `read_shots`, but empty for an input that a search should skip."""
-    contents = open_input(source, reading or Reading())
+    contents = open_input(Input(Path(path)), reading or Reading())
     return [entry.shot for entry in contents.entries] if contents else []
 
 
@@ -39,5 +32,5 @@ def open_input(source: Input, reading: Reading) -> Contents | None:
     if contents.problem:
         raise InputError(f"{source.path}: {contents.problem}")
     for doubt in contents.doubts:
-        warnings.warn(f"{source.path}: {doubt}", TdgsWarning, stacklevel=4)
+        warnings.warn(f"{source.path}: {doubt}", TdgsWarning, stacklevel=3)
     return contents

@@ -150,3 +150,31 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
 
     with pytest.raises(InputError, match=r"tdgs-pipeline\[zarr\]"):
         arrays(path)
+
+
+def test_a_frame_with_several_diagnostics_is_an_array_for_each(tmp_path):
+    import pandas as pd
+
+    names = [f"{diagnostic}{number}" for number in (1, 2, 3) for diagnostic in ("ece", "sxr")]
+    values = noise(200, 6)
+    pd.DataFrame(values, TIME, names).to_hdf(tmp_path / "frame.h5", key="df")
+
+    found = arrays(tmp_path / "frame.h5")
+
+    assert list(found) == ["/df:ece*", "/df:sxr*"]
+    np.testing.assert_array_equal(found["/df:sxr*"].read(), values.T[1::2])
+
+
+def test_a_variable_may_end_before_its_unlimited_dimension(tmp_path):
+    import netCDF4
+
+    with netCDF4.Dataset(tmp_path / "shot.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("channel", 4)
+        file.createVariable("time", "f8", ("time",))[:] = TIME
+        file.createVariable("ece", "f4", ("time", "channel"))[:150] = noise(150, 4)
+
+    shot = only_shot(tmp_path / "shot.nc")
+
+    np.testing.assert_array_equal(shot.read(), noise(150, 4).T)
+    np.testing.assert_array_equal(times(shot), TIME[:150])

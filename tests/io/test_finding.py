@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
+from tdgs_pipeline.io.finder.encoding import masked
+from tdgs_pipeline.io.tree import Node
 from tests.io.files import TIME, arrays, hdf5, noise, only_shot, plain, times
 
 SIGNALS = noise(5, 200)
+SCALES = np.arange(1, 6) / 8
 DECOY_NAMES = """te_err dataError Teerr sigma uncertainty quality_flag mask R rho_tor_norm r_resonance frequency snr
 calibration geometry/anything equilibrium/q pf_active/voltage coil_currents pf_coils/voltage power_nbi line_of_sight
-dte freq_ghz psi_n"""
+dte freq_ghz psi_n delta_te te_sig te_errup"""
 
 
 def series(pattern, count=5, **attrs):
@@ -36,6 +39,11 @@ def path(tmp_path):
         {"time": np.tile(TIME, (5, 1))},
         {"axes/time": TIME},
         {"Zeit": TIME},
+        {"time": (TIME * 1e3, {"long_name": "Time (ms)"})},
+        {"time": (np.arange(200), {"scale": 1e-3, "offset": 0.1})},
+        {"timebases/ece": TIME * 1e3, "timebases/sxr": TIME, "timebases": (None, {"units": "ms"})},
+        {"dim/1": TIME, "dim/2": np.arange(5.0)},
+        {"ece": (SIGNALS, {"fs": "1 kS/s", "t0": 0.1}), "sxr_time": TIME + 3, "names": list("abcde")},
         {"time": TIME + 1, "ece_time": TIME, "sxr_time": TIME + 2},
         {"ece": (SIGNALS, {"sample_rate": 1000, "start_time": 0.1, "dims": "channel, time"})},
         {"ece": (SIGNALS, {"fs_kHz": 1, "t0_ms": 100, "names": list("abcde")})},
@@ -65,6 +73,9 @@ def test_time_is_found_and_put_in_seconds(path, content):
         series("coil{}", units="kA"),
         series("ece{}_err"),
         series("gas_valve_{}"),
+        series("fcoil{}"),
+        series("gyrotron{}"),
+        series("te_err/ch{}"),
         series("vloop{}", count=2),
         {"ip": noise(200), "bt": noise(200), "ne": noise(200)},
     ],
@@ -88,6 +99,8 @@ def test_what_is_no_signal_is_not_judged(path, decoy):
         "b_r",
         "n",
         "te_calibrated",
+        "z_eff",
+        "gas_puff_imaging",
     ],
 )
 def test_signals_with_misleading_names_are_judged(path, name):
@@ -109,6 +122,9 @@ def test_signals_with_misleading_names_are_judged(path, name):
         ),
         (series("ch{}") | {"ch6": np.zeros(0)} | series("471{}/ne"), {"/ch*": 6}),
         (series("a{}") | series("1/b{}") | series("2/b{}") | series("{}/ne", 2), {"/a*": 5, "/1/b*": 5, "/2/b*": 5}),
+        (series("ch{}/sig") | {f"ch{n}/ends": noise(2, 3) for n in range(1, 6)}, {"/ch*/sig": 5}),
+        (series("ch{}") | series("tcv/8500{}/ne"), {"/ch*": 5}),
+        (series("channels/8500{}/ne"), {"/channels/*/ne": 5}),
         ({f"ch{n}": np.c_[TIME, noise(200)] for n in (1, 2, 3)}, {"/ch*/data": 3}),
     ],
 )
@@ -151,13 +167,64 @@ def test_integers_are_unpacked_and_their_fill_value_is_nan(path):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "fill", "attrs"), [("f8", -9e40, {}), ("f4", -np.inf, {}), ("f4", 1e30, {"missing_value": 1e30})]
+    "packing",
+    [
+        {"adc/scales": SCALES, "adc/offset": 0.5},
+        {"adc": (None, {"scale": SCALES, "offset": 0.5})},
+        {f"adc/ch{row}": (None, {"gain": scale, "offset": 0.5}) for row, scale in enumerate(SCALES)},
+    ],
 )
-def test_fill_values_are_nan_and_large_values_are_kept(path, dtype, fill, attrs):
+def test_each_series_of_integers_gets_its_own_scale(path, packing):
+    counts = (SIGNALS * 1000).astype(np.int16)
+    content = {f"adc/ch{row}/raw": line for row, line in enumerate(counts)}
+
+    values = only_shot(hdf5(path, content | packing | {"time": TIME})).read()
+
+    np.testing.assert_array_equal(values, counts * SCALES[:, None] + 0.5)
+
+
+def test_a_rate_in_the_root_does_not_make_short_lists_signals(path):
+    lists = {f"k{number}": noise(5) for number in range(4)} | {"ends": noise(5, 4)}
+
+    assert list(arrays(hdf5(path, series("ch{}") | lists, fs=1000))) == ["/ch*"]
+
+
+def test_unnamed_times_of_channels_are_no_array(path):
+    shot = only_shot(hdf5(path, series("ch{}/data") | {f"ch{number}/dim0": TIME for number in range(1, 6)}))
+
+    np.testing.assert_array_equal(times(shot), TIME)
+
+
+def test_rows_of_variable_length_are_channels(path):
+    with h5py.File(path, "w") as file:
+        for name, rows in (("ece", SIGNALS), ("time", [TIME] * 5)):
+            ragged = file.create_dataset(name, (5,), h5py.vlen_dtype(rows[0].dtype))
+            for row, length in enumerate((200, 150, 200, 0, 200)):
+                ragged[row] = rows[row][:length]
+    expected = SIGNALS.copy()
+    expected[1, 150:] = expected[3] = np.nan
+
+    shot = only_shot(path)
+
+    np.testing.assert_array_equal(shot.read(), expected)
+    np.testing.assert_array_equal(times(shot), TIME)
+
+
+def test_a_plain_block_is_the_stored_one():
+    node = masked(Node.holding("/ece", SIGNALS))
+
+    assert np.shares_memory(node[1:3], SIGNALS)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "attrs", "root"),
+    [("f8", -9e40, {}, {}), ("f4", 1e30, {"missing_value": 1e30}, {}), ("f4", -9999, {}, {"fill_value": -9999})],
+)
+def test_fill_values_are_nan_and_large_values_are_kept(path, dtype, fill, attrs, root):
     stored = (SIGNALS * 1e20).astype(dtype)
     stored[2, 150:] = fill
 
-    values = only_shot(hdf5(path, {"ne": (stored, attrs), "time": TIME})).read()
+    values = only_shot(hdf5(path, {"ne": (stored, attrs), "time": TIME}, **root)).read()
 
     np.testing.assert_array_equal(values, np.where(stored == stored[2, -1], np.nan, stored))
 

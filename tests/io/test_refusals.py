@@ -5,6 +5,7 @@ import os
 import re
 import struct
 import zlib
+from zipfile import ZipFile
 
 import h5py
 import numpy as np
@@ -101,3 +102,11 @@ def test_a_matlab_file_that_would_unpack_to_too_much(tmp_path):
 
     with refused(tmp_path / "a.mat", "over the limit of 4 GiB"):
         read_shots(tmp_path / "a.mat")
+
+
+def test_a_zip_archive_that_is_no_npz_file(tmp_path):
+    with ZipFile(tmp_path / "shot.zarr.zip", "w") as archive:
+        archive.writestr("zarr.json", "{}")
+
+    with refused(tmp_path / "shot.zarr.zip", "Unpack it"):
+        read_shots(tmp_path / "shot.zarr.zip")

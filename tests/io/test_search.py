@@ -4,8 +4,10 @@ import sys
 import pytest
 
 from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.io.contents import OUTPUT_MARK
 from tdgs_pipeline.io.search import Input, find_inputs
-from tdgs_pipeline.io.shots import OUTPUT_MARK, read_input
+from tdgs_pipeline.io.shots import open_input, read_shots
 from tests.io.files import TIME, hdf5, noise, plain
 from tests.io.writers import WRITERS
 
@@ -30,11 +32,11 @@ def test_files_with_no_array_and_our_outputs_are_skipped_unless_named(tmp_path):
     result = hdf5(tmp_path / "result.h5", {"similarity": noise(40, 40)}, **{OUTPUT_MARK: "result"})
     copy = hdf5(tmp_path / "copy.h5", {"signals": noise(4, 200), "time": TIME}, **{OUTPUT_MARK: "masked"})
 
-    assert [read_input(Input(path, named=False)) for path in (lone, result, copy)] == [[], [], []]
-    assert len(read_input(Input(copy))) == 1
+    assert [open_input(Input(path, named=False), Reading()) for path in (lone, result, copy)] == [None] * 3
+    assert len(read_shots(copy)) == 1
     for path, cause in [(lone, "holds no array"), (result, "is an output of tdgs")]:
         with pytest.raises(InputError, match=cause):
-            read_input(Input(path))
+            read_shots(path)
 
 
 def test_a_plain_file_needs_no_heavy_import(tmp_path):

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 from tdgs_pipeline.core.reading import ArrayOptions, Reading
-from tdgs_pipeline.io.finder.found import MIN_UNTIMED_SAMPLES, Found, UntimedError
+from tdgs_pipeline.core.timebase import StoredTime
+from tdgs_pipeline.io.finder.found import MIN_CHANNELS, MIN_UNTIMED_SAMPLES, Found, UntimedError
 from tdgs_pipeline.io.finder.matrices import matrix_array
+from tdgs_pipeline.io.finder.roles import Role
 from tdgs_pipeline.io.finder.selection import Candidate, covers, discovered, named_by
 from tdgs_pipeline.io.finder.series import series_array
 from tdgs_pipeline.io.finder.shapes import PLAIN_SIGNALS
@@ -14,8 +16,6 @@ from tdgs_pipeline.io.finder.times import Times
 from tdgs_pipeline.io.limits import LARGE_BYTES, MAX_COMPRESSION, LayoutError
 from tdgs_pipeline.io.tree import Node
 from tdgs_pipeline.io.words import by_number
-
-MIN_CHANNELS = 3
 
 
 @dataclass
@@ -52,22 +52,23 @@ def find_arrays(around: Surroundings, reading: Reading) -> Findings:
 
     # Whatever has a time, and then whatever has enough channels, outranks the rest of the file.
     best = max((_rank(found) for found, _, _ in built), default=0)
-    seen = set()
+    seen, used = set(), {clock.source for found, _, _ in built for clock in set(found.clocks) if clock}
     for found, options, candidate in sorted(built, key=lambda entry: -_rank(entry[0])):
         identity = tuple(node.identity or node.path for node in _nodes(candidate))
         if identity in seen:
             findings.pass_over(candidate, "link to another array")
+        elif not reading.globs and used.issuperset(node.path for node in _nodes(candidate)):
+            findings.pass_over(candidate, Role.TIME)
         elif reading.globs or found.name == PLAIN_SIGNALS or 0 < _rank(found) == best:
             _check_written(found)
             findings.arrays.append((found, options))
         else:
-            findings.pass_over(candidate, "too few channels" if found.is_timed else "has no time")
+            findings.pass_over(candidate, "too few channels or samples" if found.is_timed else "has no time")
             if _rank(found) == 1 and not found.doubts:
                 findings.doubts.append(f"{found.name} has no time, and is not judged. Name it with --signals.")
         seen.add(identity)
     findings.arrays.sort(key=lambda entry: by_number(entry[0].name))
 
-    used = {clock.source for found, _ in findings.arrays for clock in set(found.clocks) if clock}
     for missed in untimed:
         if not findings.arrays or (missed.near_miss and missed.near_miss not in used):
             raise missed
@@ -81,9 +82,10 @@ def _nodes(candidate: Candidate) -> list[Node]:
 
 
 def _rank(found: Found) -> int:
-    if found.is_timed:
-        return 3 if len(found.channels) >= MIN_CHANNELS else 2
-    return int(found.samples.shape[1] >= MIN_UNTIMED_SAMPLES and len(found.channels) >= MIN_CHANNELS)
+    """A rate in a file's attributes fits any list, so only a stored time vouches for a short one."""
+    has_stored_time = any(clock and isinstance(clock.time, StoredTime) for clock in found.clocks)
+    is_long = has_stored_time or found.samples.shape[1] >= MIN_UNTIMED_SAMPLES
+    return 2 * found.is_timed + (is_long and len(found.channels) >= MIN_CHANNELS)
 
 
 def _check_written(found: Found) -> None:

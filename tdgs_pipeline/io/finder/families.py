@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tdgs_pipeline.io.finder.found import MIN_CHANNELS, MIN_UNTIMED_SAMPLES
 from tdgs_pipeline.io.finder.names import CHANNEL_WORDS
 from tdgs_pipeline.io.finder.shot_ids import is_shot_group
 from tdgs_pipeline.io.finder.surroundings import Surroundings
@@ -22,10 +23,10 @@ class Family:
 
 def families(series: list[Node], matrices: list[Node], around: Surroundings) -> list[Family]:
     """Where a path has several numbers, that of the channel is tried first, and then each from the last."""
-    hosts = {group for node in matrices for group in groups_above(node.path)}
+    hosts = {group for node in matrices if max(node.shape) >= MIN_UNTIMED_SAMPLES for group in groups_above(node.path)}
     left = {node.path: _cuts(node.path) for node in series}
     found = []
-    for least in (3, 2):
+    for least in (MIN_CHANNELS, 2):
         for attempt in range(max(map(len, left.values()), default=0)):
             alike = defaultdict(list)
             for path, cuts in left.items():

@@ -1,12 +1,13 @@
 """An array of channels as the finder sees it, before any sample is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tdgs_pipeline.core.shot import Samples
 from tdgs_pipeline.io.clock import Clock
 from tdgs_pipeline.io.limits import LayoutError
 from tdgs_pipeline.io.tree import Node
 
+MIN_CHANNELS = 3
 MIN_UNTIMED_SAMPLES = 32
 
 
@@ -26,6 +27,8 @@ class Found:
         Per channel; all None if the file gives no time.
     left_out
         The columns of a table that are not channels.
+    groups
+        The channels of each diagnostic, if a table holds several.
     doubts
         What had to be assumed. The user is warned of each.
     """
@@ -39,6 +42,7 @@ class Found:
     own_paths: tuple[str, ...] = ()
     is_time_first: bool = False
     left_out: tuple[str, ...] = ()
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
 
     @property

@@ -1,13 +1,14 @@
 """A 2-D array as channels: which axis is time, and what the rows are called."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from tdgs_pipeline.core.reading import ArrayOptions
 from tdgs_pipeline.core.shot import MAX_CHANNELS, numbered_channels
 from tdgs_pipeline.io.clock import Clock
 from tdgs_pipeline.io.finder.encoding import physical
-from tdgs_pipeline.io.finder.found import MIN_UNTIMED_SAMPLES, Found, UntimedError, mismatch
+from tdgs_pipeline.io.finder.found import MIN_CHANNELS, MIN_UNTIMED_SAMPLES, Found, UntimedError, mismatch
 from tdgs_pipeline.io.finder.names import CHANNEL_WORDS, coordinate_names, listed_names
 from tdgs_pipeline.io.finder.ramps import is_ramp, rising_axes
 from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role, role_by_name
@@ -24,6 +25,7 @@ from tdgs_pipeline.io.words import NUMBER, words
 LOPSIDED = 5
 _SETTLE = "Give --machine a YAML file with `axis_order: channel-first` or `axis_order: time-first`."
 _AXES_KEYS = ("dimensionlabels", "dims", "dimensions", "axes", "axisorder", "layout")
+_LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
 _SAMPLE_WORDS = TIME_WORDS | {"sample", "samples"}
 
 
@@ -53,16 +55,18 @@ def matrix_array(stored: Node, times: Times, options: ArrayOptions) -> Found:
         if not clocks[0]:
             _refuse_mismatch(node, times)
 
-    matrix = Matrix(physical(node, around))
+    matrix = Matrix(physical(node, around, node.group, count))
+    channels = tuple(names[row] for row in rows) if names else numbered_channels(len(rows))
     return Found(
         node.path,
         node.path,
-        tuple(names[row] for row in rows) if names else numbered_channels(len(rows)),
+        channels,
         matrix if len(rows) == count else Picked(matrix, rows, length),
         tuple(clocks[row] for row in rows),
         (node,),
         is_time_first=axis == 0,
         left_out=tuple(names[row] for row in sorted(set(range(count)) - set(rows))) if names else (),
+        groups=_diagnostics(channels) if "table" in node.attrs else {},
         doubts=doubts,
     )
 
@@ -88,7 +92,7 @@ def _time_axis(node: Node, fitting: list[Node], times: Times, options: ArrayOpti
     longer = int(node.shape[1] > node.shape[0])
     if min(node.shape) > MAX_CHANNELS:
         check_array_size(node.path, *sorted(node.shape))
-    is_timed = bool(fitting or times.counted(node, 1, options))
+    is_timed = bool(fitting or (max(node.shape) >= MIN_UNTIMED_SAMPLES and times.counted(node, 1, options)))
     if not is_timed:
         _refuse_mismatch(node, times)
     if node.shape[longer] >= max(LOPSIDED * min(node.shape), MIN_UNTIMED_SAMPLES):
@@ -137,8 +141,17 @@ def _channel_rows(node: Node, names: list[str] | None) -> list[int]:
     if names and "table" in node.attrs:
         for keep in (lambda name: role_by_name(name) is None, NUMBER.search):
             kept = [row for row in rows if keep(names[row])]
-            rows = kept if len(kept) >= max(3, len(rows) / 2) else rows
+            rows = kept if len(kept) >= max(MIN_CHANNELS, len(rows) / 2) else rows
     return rows
+
+
+def _diagnostics(columns: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    """Like series, the columns of a table belong together if their names differ only in the last number."""
+    alike = defaultdict(list)
+    for name in columns:
+        alike[_LAST_NUMBER.sub("*", name)].append(name)
+    families = {pattern: tuple(names) for pattern, names in alike.items() if len(names) >= MIN_CHANNELS}
+    return families if len(families) > 1 else {}
 
 
 def _time_row(node: Node, names: list[str] | None, has_time: bool) -> int | None:

@@ -1,5 +1,6 @@
 """What an array is for, told from its name, its unit and its type. One with no role may hold signals."""
 
+import re
 from enum import StrEnum
 
 from tdgs_pipeline.io.finder.ramps import is_ramp, rises_strictly
@@ -27,13 +28,14 @@ class Role(StrEnum):
 GENERIC = vocabulary("data value values signal signals zdata ydata y raw")
 SHOT_WORDS = vocabulary("shot shots pulse pulses discharge discharges run runs")
 TIME_WORDS = vocabulary("t time times timebase timestamp timestamps tb tt tv tvec taxis xdata")
-_SURE_TIME = vocabulary("time times timebase timestamp timestamps xdata")
+SURE_TIME = vocabulary("time times timebase timebases timestamp timestamps xdata")
 _TITLES = ("standardname", "longname", "name")
 
 # One of these words anywhere in a name gives the role.
 _TELLING_WORDS = {
     Role.ERROR: vocabulary(
-        "error errors err errs errorbar errorbars sigma std stdev stddev uncertainty uncertainties unc"
+        """error errors err errs errorbar errorbars errup errlow errlo errhi sigma std stdev stddev uncertainty
+        uncertainties unc"""
     ),
     Role.FLAG: vocabulary("valid validity invalid flag flags mask masks quality status qc incorrect planted"),
     Role.GEOMETRY: vocabulary(
@@ -58,11 +60,13 @@ _OWN_NAMES = {
 _COORDINATE = vocabulary("r z phi theta psi angle angles freq freqs rmaj rres rhop rhot")
 _OF_COORDINATE = _COORDINATE | vocabulary("major minor tor pol norm n res channel ghz deg m")
 _ACTUATORS = vocabulary(
-    "pf ipf tf itf cs ics oh ioh nbi pnbi ecrh icrh icrf lhcd gas valve puff rmp icoil actuator actuators heating"
+    """pf ipf pfcoil tf itf tfcoil cs ics oh ioh ecoil fcoil icoil rmp nbi pnbi pinj ech ecrh gyrotron icrh icrf lhcd
+    gas valve puff actuator actuators heating"""
 )
 _OF_ACTUATORS = vocabulary("i p current currents power coil coils active passive injection")
 _COILS = vocabulary("coil coils circuit supply")
-_SENSORS = vocabulary("rogowski saddle mirnov pickup probe halo")
+_SENSORS = vocabulary("rogowski saddle mirnov pickup probe probes halo loop loops sensor sensors imaging")
+_ERROR_BAR_OF = re.compile(r"(?:delta_?|d_?|e_|sig_?|var_)(.+)|(.+)_(?:sig|var|sd)")
 _LENGTHS = vocabulary("m cm mm")
 _COORDINATE_UNITS = vocabulary("rad deg degree degrees ghz") | {""}
 
@@ -101,9 +105,9 @@ def role_by_name(name: str, unit: str = "") -> Role | None:
 def _is_time(node: Node) -> bool:
     said, unit = words(node.name), unit_of(node)
     whole = "".join(said)
-    if whole in _SURE_TIME or node.attrs.get("axis") == "T" or "time" in (node.attrs.get(key) for key in _TITLES):
+    if whole in SURE_TIME or node.attrs.get("axis") == "T" or "time" in (node.attrs.get(key) for key in _TITLES):
         return True
-    if unit in SECONDS or "time" in whole or name_of(node.group).lower() in _SURE_TIME:
+    if unit in SECONDS or "time" in whole or name_of(node.group).lower() in SURE_TIME:
         return rises_strictly(node) or (node.ndim == 1 and unit in SECONDS and not TIME_WORDS.isdisjoint(said))
     if unit or TIME_WORDS.isdisjoint(said):
         return False
@@ -119,9 +123,10 @@ def _role_by_path(node: Node, tree: Tree) -> Role | None:
     is_coil_current = said & _COILS and (unit in ("a", "ma", "amps") or said & {"i", "current", "currents"})
     if (is_coil_current or unit == "ka") and _SENSORS.isdisjoint(said) and not _listed(name, _WHOLE_NAMES):
         return Role.ACTUATOR
-    if unit in _LENGTHS or (node.ndim == 2 and name[:2].lower() in ("r_", "z_")):
+    if unit in _LENGTHS or (node.ndim == 2 and name[:2].lower() in ("r_", "z_") and "eff" not in said):
         return Role.GEOMETRY
-    if name.startswith("d") and child_of(node.group, name[1:].lstrip("_")) in tree.nodes and node.ndim == 2:
+    bar = _ERROR_BAR_OF.fullmatch(name)
+    if bar and node.ndim == 2 and child_of(node.group, bar[1] or bar[2]) in tree.nodes:
         return Role.ERROR  # dTe beside Te
     if name.lower() == "z":  # a height beside r, but the data beside x and y
         own = Role.GEOMETRY if any(child_of(node.group, other) in tree.nodes for other in "rR") else None
@@ -131,8 +136,10 @@ def _role_by_path(node: Node, tree: Tree) -> Role | None:
 
 
 def _role_of_group(name: str) -> Role | None:
-    """A group's name counts only whole: `valid_shots` and `gas_scan` hold signals."""
+    """But for an ending as in `te_err`, a group's name counts only whole: `valid_shots` and `gas_scan` hold signals."""
     said = set(words(name))
+    if not _TELLING_WORDS[Role.ERROR].isdisjoint(words(name)[-1:]):
+        return Role.ERROR
     if said & _ACTUATORS and said <= _ACTUATORS | _OF_ACTUATORS:
         return Role.ACTUATOR
     return _listed(name, _TELLING_WORDS) or _listed(name, _WHOLE_NAMES)

@@ -35,11 +35,12 @@ def series_array(family: Family, times: Times, options: ArrayOptions) -> Found:
         elif any(clocks) and not time:
             raise LayoutError(f"{node.path} has no time, though other channels of {family.name} have one.")
     home = posixpath.commonpath([parent_of(path) for path in family.own_paths])
+    count = len(family.series)
     return Found(
         family.name,
         home,
         _names(family, home, around, options),
-        Stack([node and physical(node, around) for node in family.series], length),
+        Stack([node and physical(node, around, home, count, row) for row, node in enumerate(family.series)], length),
         tuple(clocks),
         family.series,
         family.own_paths,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.io.finder.names import CHANNEL_WORDS
 from tdgs_pipeline.io.finder.roles import SHOT_WORDS
 from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
 from tdgs_pipeline.io.formats.opening import IMAS_MASTER
@@ -18,14 +19,15 @@ _LONG_NUMBER = re.compile(r"[0-9]{4}")
 
 
 def is_shot_group(path: str, is_leaf: bool = False) -> bool:
-    """Whether this is surely one shot: `/shot_12`, `/shots/12`, or a group such as `/4711`."""
+    """Whether this is surely one shot: `/shot_12`, `/shots/12`, or a group such as `/4711` or `/tcv/85166`."""
     name = name_of(path)
     if not NUMBER.search(name):
         return False
     if not name.isdecimal():
         return not SHOT_WORDS.isdisjoint(words(name)) and (not is_leaf or SHOT_WORDS.issuperset(words(name)))
-    above = parent_of(path)
-    return folded(name_of(above)) in SHOT_WORDS - {"shot"} or (above == "/" and len(name) >= 4 and not is_leaf)
+    above = folded(name_of(parent_of(path)))
+    is_long = len(name) >= (5 if above else 4) and above not in CHANNEL_WORDS
+    return above in SHOT_WORDS - {"shot"} or (is_long and not is_leaf)
 
 
 def shot_id(home: str, around: Surroundings, reading: Reading) -> str:
@@ -56,7 +58,7 @@ def _stored_id(scope: str, around: Surroundings) -> str:
     stored = [facts[key] for key in _KEYS if key in facts]
     stored += [node for name in _IN_IMAS if (node := around.nodes.get(child_of(scope, name))) and node.size == 1]
     for value in map(fact_value, stored):
-        text = as_text(value).strip()
+        text = as_text(value).strip("# ")
         if text.isdecimal() or (isinstance(value, str) and text):
             return text
     return ""

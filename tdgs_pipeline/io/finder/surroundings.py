@@ -12,8 +12,8 @@ from tdgs_pipeline.io.words import by_number, folded, vocabulary
 
 # Groups that describe their parent's arrays.
 _ANNEXES = vocabulary(
-    """time times timebase timebases axes axis coords coordinates dims meta metadata info header params parameters
-    settings config acquisition"""
+    """time times timebase timebases axes axis coords coordinates dim dims meta metadata info header params
+    parameters settings config acquisition"""
 )
 
 

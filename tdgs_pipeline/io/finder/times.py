@@ -9,14 +9,14 @@ import numpy as np
 from tdgs_pipeline.core.reading import ArrayOptions
 from tdgs_pipeline.core.timebase import StoredTime
 from tdgs_pipeline.io.clock import Clock
-from tdgs_pipeline.io.finder.encoding import masked, physical
+from tdgs_pipeline.io.finder.encoding import masked
 from tdgs_pipeline.io.finder.ramps import is_ramp
 from tdgs_pipeline.io.finder.rates import TIME_UNIT_KEYS, Facts, has_start, timing_facts, uniform_time
-from tdgs_pipeline.io.finder.roles import TIME_WORDS, Role
+from tdgs_pipeline.io.finder.roles import SURE_TIME, TIME_WORDS, Role
 from tdgs_pipeline.io.finder.surroundings import Surroundings, fact_value
 from tdgs_pipeline.io.finder.units import SECONDS, plain_unit, unit_of
 from tdgs_pipeline.io.limits import LayoutError
-from tdgs_pipeline.io.tree import Node, groups_above
+from tdgs_pipeline.io.tree import Node, groups_above, name_of
 from tdgs_pipeline.io.words import NUMBER, folded, words
 
 Numbers = tuple[str, ...]
@@ -38,18 +38,13 @@ class Times:
             return [self._named(node, options.time)]
         stated = (*node.dims, *self.around.named_by(node, "coordinates"), *self.around.named_by(node, "time"))
         own = [self.around.nodes[path] for path in stated if self.around.roles.get(path) is Role.TIME]
-        if fitting := [time for time in own if _fits(time, node)]:
+        if fitting := [time for time in (_as_far_as_written(time, node) for time in own) if _fits(time, node)]:
             return fitting
-        if node.ndim == 1 and has_start(node.attrs) and uniform_time([node.attrs], "", options.time_unit):
-            return []
-        for group in groups_above(node.path):
-            times, numbers = self._times_in(group), _numbers(node, group)
-            for count in range(len(numbers), -1, -1):
-                if fitting := [time for time in times.get(numbers[:count], ()) if _fits(time, node)]:
-                    return fitting
-            if fitting := [time for alike in times.values() for time in alike if _fits(time, node)]:
-                return fitting
-        return [] if self.counted(node, 1, options) else self._unnamed(node)
+        if has_start(node.attrs) and uniform_time([node.attrs], "", options.time_unit):
+            # Its own rate outranks another array's time. A matrix's axes are better told by a time that all share.
+            shared = self._above(node) if node.ndim > 1 else []
+            return [time for time in shared if _subject(time) <= set(words(node.path))]
+        return self._above(node) or ([] if self.counted(node, 1, options) else self._unnamed(node))
 
     def nearest(self, node: Node) -> Node | None:
         """A time in the node's group or above it, whatever its length."""
@@ -60,8 +55,7 @@ class Times:
         own = set(words(node.path))
 
         def affinity(time: Node) -> tuple[int, int]:
-            said = set(words(time.name)) - TIME_WORDS - SECONDS.keys()
-            return len(said & own), -len(said - own)
+            return len(_subject(time) & own), -len(_subject(time) - own)
 
         best, *others = sorted(times, key=affinity, reverse=True)
         for other in others:
@@ -77,10 +71,10 @@ class Times:
 
     def stored(self, line: Node, options: ArrayOptions, row: int | None = None) -> Clock | None:
         """The clock of a stored time, or of one row of it, without its padding. None if it is all padding."""
-        key = (line.path, row, options.time_unit)
+        key = (line.path, line.size, row, options.time_unit)
         if key not in self._clocks:
             unit = self._unit(line, options)
-            values = physical(line, self.around) if "scalefactor" in line.attrs else masked(line)
+            values = masked(line)
             length = _unpadded_length(values)
             time = StoredTime(values, SECONDS.get(unit, 1.0))
             self._clocks[key] = Clock(time, length, line.path, unit) if length else None
@@ -107,6 +101,16 @@ class Times:
             raise LayoutError(f"has no time {name} that fits {node.path}, whose shape is {node.shape}.")
         return time
 
+    def _above(self, node: Node) -> list[Node]:
+        for group in groups_above(node.path):
+            times, numbers = self._times_in(group), _numbers(node, group)
+            for count in range(len(numbers), -1, -1):
+                if fitting := [time for time in times.get(numbers[:count], ()) if _fits(time, node)]:
+                    return fitting
+            if fitting := [time for alike in times.values() for time in alike if _fits(time, node)]:
+                return fitting
+        return []
+
     def _times_in(self, group: str) -> dict[Numbers, list[Node]]:
         """Indexed by the numbers in their names, as a group may hold a time for each of thousands of channels."""
         if group not in self._by_numbers:
@@ -127,8 +131,11 @@ class Times:
     def _unit(self, time: Node, options: ArrayOptions) -> str:
         if options.time_unit:
             return folded(options.time_unit)
-        unit = unit_of(time) or next((word for word in words(time.name)[1:] if word in SECONDS), "")
-        keys = (f"{folded(time.name)}units", f"{folded(time.name)}unit", *TIME_UNIT_KEYS, "xunits")
+        titles = (plain_unit(str(time.attrs.get(key))) for key in ("longname", "label", "description"))
+        unit = unit_of(time) or next((word for word in (*words(time.name)[1:], *titles) if word in SECONDS), "")
+        keys = [f"{folded(time.name)}units", f"{folded(time.name)}unit", *TIME_UNIT_KEYS, "xunits"]
+        if folded(name_of(time.group)) in SURE_TIME:
+            keys += ["units", "unit"]
         if not unit:
             stated = (facts[key] for facts in self.around.facts_for(time) for key in keys if key in facts)
             unit = plain_unit(str(fact_value(next(stated, ""))))
@@ -144,16 +151,28 @@ def _fits(time: Node, node: Node) -> bool:
     return time is not node and (time.shape == node.shape or (time.ndim == 1 and time.size in node.shape))
 
 
+def _as_far_as_written(time: Node, node: Node) -> Node:
+    """Along an unlimited netCDF dimension, a variable is stored only as far as it was written."""
+    if "netcdf4dimid" in time.attrs and time.ndim == 1 and time.path in node.dims:
+        return time.part((slice(node.shape[node.dims.index(time.path)]),))
+    return time
+
+
+def _subject(time: Node) -> set[str]:
+    """What a time is named for: `ece` in `ece_time_ms`."""
+    return set(words(time.name)) - TIME_WORDS - SECONDS.keys()
+
+
 def _numbers(node: Node, group: str) -> Numbers:
     return tuple(number.lstrip("0") for number in NUMBER.findall(node.path[len(group) :]))
 
 
 def _unpadded_length(times: Node) -> int:
     last = float(times[times.size - 1])
-    if last != 0 and not np.isnan(last):
+    if last != 0 and np.isfinite(last):
         return times.size
     first = float(times[0])
     if last == 0 and first < 0:
         return times.size
     length = bisect_left(range(times.size), True, lo=1, key=lambda index: not times[index] > first)
-    return 0 if np.isnan(first) else length if length > 1 else times.size
+    return 0 if not np.isfinite(first) else length if length > 1 else times.size

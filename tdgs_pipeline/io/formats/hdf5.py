@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 from h5py import h5a, h5d, h5g, h5o, h5p, h5r, h5z
 
+from tdgs_pipeline.core.shot import MAX_CHANNELS
 from tdgs_pipeline.io.formats.links import LinkError, Links, Place
 from tdgs_pipeline.io.limits import LayoutError
 from tdgs_pipeline.io.tree import Index, Node, Tree, child_of, plain_attrs
@@ -94,6 +95,10 @@ class _Walk:
         def fetch_paths(index: Index) -> Any:
             return np.vectorize(lambda target: paths.get(_identity(place, target), ""), [object])(fetch(index))
 
+        element = h5py.check_vlen_dtype(dtype)
+        if isinstance(element, np.dtype) and element.kind in "fiu" and item.rank == 1 and item.shape[0] <= MAX_CHANNELS:
+            _add_ragged(self.tree, Node(path, item.shape, element, fetch, attrs))
+            return
         references = h5py.check_ref_dtype(dtype) is h5py.Reference
         layout = creation.get_layout()
         elsewhere = layout == h5d.VIRTUAL or creation.get_external_count()
@@ -109,6 +114,18 @@ class _Walk:
                 identity=hash(item),
             )
         )
+
+
+def _add_ragged(tree: Tree, rows: Node) -> None:
+    """Rows of variable length become series, numbered from 1. HDF5 can only read such a row whole."""
+    read_row = lru_cache(1)(lambda row: rows.fetch((row,)))
+
+    def series(row: int) -> Node:
+        path, shape = child_of(rows.path, row + 1), read_row(row).shape
+        return replace(rows, path=path, shape=shape, fetch=lambda index: read_row(row)[index], chunks=shape)
+
+    for row in range(rows.size):
+        tree.add(series(row))
 
 
 def _open_dataset(place: Place) -> h5py.Dataset:

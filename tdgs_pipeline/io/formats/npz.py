@@ -21,6 +21,8 @@ def open_npz(path: Path) -> Tree:
     tree = Tree(path)
     with ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        if archive.infolist() and not members:
+            raise LayoutError("is a zip archive, but not an npz file. Unpack it, and name what it holds.")
         check_read_at_once("the archive", sum(member.file_size for member in members if not _is_mapped(member)))
         for member in members:
             node = _node(path.absolute(), archive, member)
