@@ -26,7 +26,7 @@ class Samples(Protocol):
         """The smallest (channels, samples) block that is cheap to read: a chunk, a row, or one instant."""
 
     def read(self, rows: slice, columns: slice) -> Any:
-        """Real values in physical units, NaN where absent, with any strides. Callers must not write to them."""
+        """Real values in physical units, not finite where absent, with any strides. Callers must not write to them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +109,10 @@ class Shot:
         return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
 
     def fingerprint(self) -> str:
-        """Recognises these samples under another file name or window, from a short stretch of them."""
-        middle = self.samples.shape[1] // 2
-        stretch = self.read(columns=slice(middle, min(middle + 64, self.samples.shape[1])))
-        return hashlib.sha256(np.nan_to_num(stretch.astype(np.float64)).tobytes()).hexdigest()[:16]
+        """Recognises these samples under another file name or window, from a few instants across the record."""
+        length = self.samples.shape[1]
+        instants = self.read(columns=slice(0, length, max(1, length // 64)))
+        return hashlib.sha256(np.nan_to_num(instants.astype(np.float64)).tobytes()).hexdigest()[:16]
 
 
 def numbered_channels(count: int) -> tuple[str, ...]:
@@ -122,7 +122,8 @@ def numbered_channels(count: int) -> tuple[str, ...]:
 def _real_matrix(signals: Any) -> Any:
     if hasattr(signals, "is_complex"):
         real = not signals.is_complex()
-        signals = signals.detach()
+        # NumPy has no bfloat16.
+        signals = signals.detach().float() if str(signals.dtype) == "torch.bfloat16" else signals.detach()
     else:
         if np.ma.isMaskedArray(signals):
             signals = np.ma.filled(signals.astype(np.result_type(signals.dtype, np.float32)), np.nan)

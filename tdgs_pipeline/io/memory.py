@@ -1,5 +1,6 @@
 """What a Python caller hands over, as a Shot."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ def as_shot(signals: Any) -> Shot:
     """A Shot, an `xarray.DataArray` with a time dimension on either axis, or a (channel, time) array or tensor."""
     if isinstance(signals, Shot):
         return signals
+    if isinstance(signals, str | PathLike):
+        raise InputError(f"{signals}: is a path, not an array. Use tdgs.clean_files or tdgs.read_shots.")
     if hasattr(signals, "dims") and hasattr(signals, "coords"):
         return _from_data_array(signals)
     if hasattr(signals, "columns"):

@@ -131,7 +131,9 @@ class ContextClassifier(nn.Module):
             state = exchange(state, features, membership)
         state = self.norm(state)
         correct, signal = self.verdicts(state).float().unbind(1)
-        return Encoding(detail, state, correct, _array_mean(signal[:, None], membership)[:, 0].float())
+        # A soft maximum: a few channels with signal are enough, however many are dead.
+        signal = _array_mean(signal.clamp(-20, 20).exp()[:, None], membership)[:, 0].float().log()
+        return Encoding(detail, state, correct, signal)
 
     def log_similarity(self, encoding: Encoding, rows: Tensor, others: Tensor, correlations: Tensor) -> Tensor:
         """The log-probability that both channels of each pair are correct; the indices broadcast."""

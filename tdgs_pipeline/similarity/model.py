@@ -35,7 +35,7 @@ class Architecture(Settings):
     width: int = Field(default=32, ge=8, le=256, multiple_of=8)
 
     def build(self) -> Classifier:
-        return (ContextClassifier if self.classifier == "context" else DistanceClassifier)(self.width)
+        return (ContextClassifier if self.classifier == "context" else DistanceClassifier)(self.width).float()
 
 
 class _Header(Settings):

@@ -19,6 +19,8 @@ PROBES = 8
 _WIDEST_CELL = 1024
 _CPU_TILE_BYTES_PER_THREAD = 1 << 20
 _TRANSPOSED_ROWS = 32
+# Any number of samples of this size can be summed in float64.
+_LARGEST = 1e290
 _GPU_BLOCK_SAMPLES = 1 << 26
 
 
@@ -96,7 +98,9 @@ def scan(samples: Samples, span: tuple[int, int], device: torch.device) -> Diges
     high, negated_low, leap = peaks.nan_to_num_(neginf=torch.nan)
     steps.clamp_(min=1e-9)
     present = count / torch.from_numpy(bounds[:, 1] - bounds[:, 0]).to(device)
-    probes = probes.nan_to_num_(torch.nan, torch.nan, torch.nan).view(channels, bins, PROBES)
+    probes = (
+        probes.nan_to_num_(torch.nan, torch.nan, torch.nan).clamp_(-_LARGEST, _LARGEST).view(channels, bins, PROBES)
+    )
     bounds[0, 0] = start
     digest = Digest(
         total / count, high, -negated_low, travel / steps, leap, (steps - changes) / steps.clamp(min=1), present,
@@ -132,7 +136,7 @@ def _as_tensor(block: Any, device: torch.device) -> Tensor:
     elif block.dtype not in (torch.float32, torch.float64):
         block = block.float() if block.element_size() <= 2 else block.double()
     if device.type == "cuda" and block.is_cpu:
-        return block.pin_memory().to(device, non_blocking=True)
+        return block.contiguous().pin_memory().to(device, non_blocking=True)
     return block.to(device)
 
 
@@ -145,9 +149,9 @@ def _cell_statistics(part: Tensor, cells: int) -> tuple[Tensor, Tensor]:
         measured[:, rows, left:right] = _measure(*_in_cells(tile if tile.stride(1) == 1 else tile.contiguous(), width))
     measured = measured.double()
     sums, peaks = torch.cat([measured[:3], torch.full_like(measured[:2], width)]), measured[3:]
-    # NaN, infinities and float32 overflow all show in the sums, so clean data pays nothing for them.
-    if not sums[:2].sum().isfinite():
-        spoiled = ~(sums[0] + sums[1]).isfinite()
+    # NaN, infinities and overflow all show in the sums, so clean data pays nothing for them.
+    spoiled = ~(sums[0].abs() + sums[1] < _LARGEST)
+    if spoiled.any():
         now, before = (values[spoiled].double() for values in _in_cells(part, width))
         sums[:, spoiled], peaks[:, spoiled] = _measure_finite(now, before)
     return sums, peaks
@@ -180,7 +184,8 @@ def _measure_finite(now: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
     """`_measure` of (cell, sample) with holes, which are filled so that they change no statistic."""
     present = now.isfinite()
     stepping = present & before.isfinite()
-    count, total = present.sum(-1), now.nan_to_num(0, 0, 0).sum(-1)
+    now, before = (values.nan_to_num(0, 0, 0).clamp_(-_LARGEST, _LARGEST) for values in (now, before))
+    count, total = present.sum(-1), now.sum(-1)
     now = torch.where(present, now, (total / count.clamp(min=1))[:, None])
     measured = _measure(now, torch.where(stepping, before, now))
     sums = torch.stack([total, measured[1], measured[2], count, stepping.sum(-1)])

@@ -57,6 +57,8 @@ def _gaps(present: NDArray[np.float64], usual: NDArray[np.float64], samples: int
     lacking = np.maximum(usual - present, 0) / max(usual.sum(), 1e-9)
     seen = present > 0
     inside = (seen.cumsum(1) > seen) & (seen[:, ::-1].cumsum(1)[:, ::-1] > seen)
-    holed = (lacking * inside).sum(1, keepdims=True) >= max(_SMALLEST_GAP, 2.5 / samples)
+    holes = (lacking * inside).sum(1, keepdims=True)
+    # Where every channel loses a sample now and then, only far more than that is a fault.
+    holed = holes >= max(_SMALLEST_GAP, 2.5 / samples) + 3 * np.median(holes[seen.any(1)])
     short = lacking.sum(1, keepdims=True) > 1 - _SHORTEST_RECORD
     return (lacking > 0) & (short | (holed & inside))

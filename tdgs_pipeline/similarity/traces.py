@@ -19,7 +19,7 @@ class Traces:
     zero
         (N, 1) where the signal's own zero now lies.
     log_size
-        (N, 1) the logarithm of each channel's size, relative to the median channel.
+        (N, 1) the logarithm of each channel's size, relative to the median channel, within ±20.
     """
 
     mean: Tensor
@@ -61,7 +61,7 @@ def normalise(digest: Digest) -> Traces:
         probes=probes,
         absent=absent.float(),
         zero=(-centre / size).clamp(-1e6, 1e6).float(),
-        log_size=(log_size - log_size.median()).float(),
+        log_size=(log_size - log_size.median()).clamp(-20, 20).float(),
         samples=int(digest.bounds[-1, 1] - digest.bounds[0, 0]),
     )
 

@@ -53,9 +53,19 @@ def _any_span(rng: Generator, length: int, whole: float) -> slice:
     return _onset(rng, length) if rng.random() < 0.4 else _interval(rng, length, 0.08)
 
 
+def _height(trace: Healthy, rng: Generator, low: float, high: float, faintest: float) -> float:
+    """Mostly `low` to `high` times the trace's size; at times far more, or less where the noise lets that show."""
+    extent = rng.random()
+    if extent < 0.12:
+        return trace.size * high * log_uniform(rng, 1, rng.choice([100, 1e10]))
+    if extent < 0.27 and len(trace) > 500:
+        return float(np.clip(20 * trace.noise, trace.size * log_uniform(rng, faintest, low), trace.size * low))
+    return trace.size * log_uniform(rng, low, high)
+
+
 def _jump(trace: Healthy, rng: Generator) -> Trace:
     changed = trace.values.copy()
-    height = trace.size * log_uniform(rng, 0.5, 8)
+    height = _height(trace, rng, 0.5, 8, faintest=0.15)
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
         changed[_onset(rng, len(trace))] += either_sign(rng) * height * rng.uniform(0.8, 1.3)
     return changed
@@ -71,7 +81,8 @@ def _dead(trace: Healthy, rng: Generator) -> Trace:
 
 def _stuck(trace: Healthy, rng: Generator) -> Trace:
     span = _any_span(rng, len(trace), whole=0)
-    return trace.replaced(span, trace.values[span.start])
+    rail = either_sign(rng) * _height(trace, rng, 1, 20, faintest=1) if rng.random() < 0.25 else 0
+    return trace.replaced(span, trace.values[span.start] + rail)
 
 
 def _dropout(trace: Healthy, rng: Generator) -> Trace:
@@ -96,11 +107,11 @@ def _clip(trace: Healthy, rng: Generator) -> Trace:
 
 def _spikes(trace: Healthy, rng: Generator) -> Trace:
     count = int(log_uniform(rng, 1, min(40, len(trace) / 15 + 2)))
-    height = max(trace.size * log_uniform(rng, 2, 30), 10 * trace.noise)
+    height = max(_height(trace, rng, 2, 30, faintest=0.5), 9 * trace.noise)
     signs = rng.choice([-1, 1], count) if rng.random() < 0.6 else either_sign(rng)
-    heights, starts = height * signs * rng.uniform(0.6, 1.4, count), rng.integers(len(trace), size=count)
+    heights, starts = height * signs * rng.uniform(0.75, 1.4, count), rng.integers(len(trace), size=count)
     changed = trace.values.copy()
-    for offset in range(rng.choice([1, 1, 1, 2, 3])):
+    for offset in range(rng.choice([1, 1, 1, 1, 2, 3, min(12, 1 + len(trace) // 200)])):
         changed[np.minimum(starts + offset, len(trace) - 1)] += heights
     return changed
 

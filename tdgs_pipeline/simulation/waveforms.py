@@ -127,7 +127,13 @@ def activity(rng: Generator, length: int) -> Trace:
     return level / (level.max() + 1e-9)
 
 
+def broadband(rng: Generator, length: int) -> Trace:
+    """Turbulence that channels see alike, steady or coming and going."""
+    return noise(rng, length)[0] * (1 if rng.random() < 0.6 else activity(rng, length))
+
+
 SOURCES: tuple[Callable[[Generator, int], Trace], ...] = (
+    red_noise,
     red_noise,
     red_noise,
     discharge,
@@ -137,6 +143,7 @@ SOURCES: tuple[Callable[[Generator, int], Trace], ...] = (
     steps,
     bursts,
     periodic,
+    broadband,
 )
 
 

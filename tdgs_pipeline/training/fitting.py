@@ -58,7 +58,7 @@ class Fitting(lightning.LightningModule):
         with _quiet_lightning():
             lightning.Trainer(
                 accelerator=device.type,
-                devices=self.settings.devices,
+                devices=[device.index] if device.index and self.settings.devices == 1 else self.settings.devices,
                 strategy="ddp_spawn" if self.settings.devices > 1 else "auto",
                 # Otherwise Lightning takes any Slurm job for a request to train across its tasks.
                 plugins=[LightningEnvironment()],
