@@ -34,8 +34,12 @@ class Architecture(Settings):
     classifier: Literal["context", "distances"] = "context"
     width: int = Field(default=32, ge=8, le=256, multiple_of=8)
 
-    def build(self) -> Classifier:
-        return (ContextClassifier if self.classifier == "context" else DistanceClassifier)(self.width).float()
+    def build(self, seed: int = 0) -> Classifier:
+        """With random weights, and without disturbing the caller's random numbers."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            built = (ContextClassifier if self.classifier == "context" else DistanceClassifier)(self.width)
+        return built.float().eval().requires_grad_(False)
 
 
 class _Header(Settings):
@@ -131,8 +135,7 @@ def load_model(path: Path | str | None = None) -> Model:
         raise ModelError(f"{path}: not a readable safetensors model file ({error}).") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ModelError(f"{path}: the model is damaged: some of its weights are not finite.")
-    with torch.random.fork_rng(devices=[]):
-        classifier = header.architecture.build().eval().requires_grad_(False)
+    classifier = header.architecture.build()
     try:
         habits = tuple(_habits(number, *array, tensors) for number, array in enumerate(header.arrays))
         classifier.load_state_dict(tensors)

@@ -169,7 +169,7 @@ def _flat_top(geometry: _Geometry, samples: int) -> Trace:
     levels = np.exp(rng.uniform(0.2, 1.2) * geometry.smooth(rng.uniform(0.3, 1)))[:, None]
     shared = (_fields, _modes, _emission)[rng.integers(3)](geometry, samples)
     shared = waveforms.standardised(shared) * np.exp(rng.uniform(0, 1) * geometry.smooth(1.2))[:, None]
-    shared *= log_uniform(rng, 0.6, 3) / np.quantile(shared.std(1), 0.8)
+    shared *= log_uniform(rng, 0.6, 3) / (np.quantile(shared.std(1), 0.8) + 1e-9)
     hiss = waveforms.noise(rng, samples, len(levels) + 1)
     hiss = hiss[1:] + rng.choice([0, 0.5]) * hiss[:-1]
     return levels + log_uniform(rng, 0.005, 0.3) * levels ** rng.uniform(0.2, 1) * (shared + hiss)

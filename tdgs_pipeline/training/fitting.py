@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import lightning
@@ -16,7 +17,7 @@ from numpy.random import Generator
 from torch.utils.data import DataLoader
 
 from tdgs_pipeline.core.errors import SettingsError
-from tdgs_pipeline.similarity.model import Architecture, Classifier
+from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
 from tdgs_pipeline.training.examples import Case, Example
 from tdgs_pipeline.training.losses import losses
@@ -31,12 +32,11 @@ _FAMILIARITY_RATE = 0.02
 
 
 class Fitting(lightning.LightningModule):
-    """Trains `classifier` from the last round in `checkpoints`, and leaves its results there."""
+    """Trains a copy of the model's classifier from the last round in `checkpoints`, and leaves its results there."""
 
     def __init__(
         self,
-        classifier: Classifier,
-        architecture: Architecture,
+        model: Model,
         draw_case: Callable[[Generator], Case],
         settings: TrainingSettings,
         seed: int,
@@ -45,12 +45,12 @@ class Fitting(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.classifier = classifier.train().requires_grad_(True)
-        self.architecture, self.draw_case, self.settings, self.seed = architecture, draw_case, settings, seed
+        self.classifier = deepcopy(model.classifier).train().requires_grad_(True)
+        self.architecture, self.draw_case, self.settings, self.seed = model.architecture, draw_case, settings, seed
         self.checkpoints, self.progress = checkpoints, progress
         self.finished_before = max(checkpoints.rounds(), default=0)
         if self.finished_before:
-            classifier.load_state_dict(checkpoints.weights(self.finished_before))
+            self.classifier.load_state_dict(checkpoints.weights(self.finished_before))
 
     def run(self, device: torch.device) -> None:
         if self.finished_before >= self.settings.rounds:

@@ -22,7 +22,7 @@ from tdgs_pipeline.evaluation.confusion import Confusion
 from tdgs_pipeline.evaluation.preference import Preference
 from tdgs_pipeline.evaluation.trials import ModelSource, OnError, Shots, check_model_output, labelled_shots, named_model
 from tdgs_pipeline.similarity.device import resolve_device
-from tdgs_pipeline.similarity.model import Model
+from tdgs_pipeline.similarity.model import Architecture, Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
 from tdgs_pipeline.training.fitting import Fitting
 from tdgs_pipeline.training.habit_learning import learn_habits
@@ -111,17 +111,13 @@ def train(
         _check_checkpoints(checkpoints, resume, force)
         own = [member.own for member in training]
         draw_case = OwnCases.of(own, settings.simulated_share) if own else simulated_case
-        Fitting(deepcopy(model.classifier), model.architecture, draw_case, settings, seed, checkpoints, progress).run(
-            where
-        )
+        Fitting(model, draw_case, settings, seed, checkpoints, progress).run(where)
 
         candidates = {STARTING: replace(starting, reading=reading)} if starting else {}
         for finished in reversed(checkpoints.rounds() if preference else [settings.rounds]):
-            classifier = deepcopy(model.classifier)
-            classifier.load_state_dict(checkpoints.weights(finished))
-            candidates[TRAINED if finished == settings.rounds else f"model of round {finished}"] = replace(
-                model, classifier=classifier
-            )
+            name = TRAINED if finished == settings.rounds else f"model of round {finished}"
+            candidates[name] = replace(model, classifier=deepcopy(model.classifier))
+            candidates[name].classifier.load_state_dict(checkpoints.weights(finished))
         with warnings.catch_warnings():
             # A held-out array may be of a kind that no training shot had.
             warnings.simplefilter("ignore", TdgsWarning)
@@ -177,10 +173,8 @@ def _untrained(
         "versions": {name: version(name) for name in ("tdgs-pipeline", "torch")},
     }
     if starting is None:
-        assert settings.architecture is not None
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            starting = Model(settings.architecture, settings.architecture.build().eval().requires_grad_(False))
+        architecture = settings.architecture or Architecture()
+        starting = Model(architecture, architecture.build(seed))
     return replace(
         starting,
         operating_point=settings.operating_point or starting.operating_point,

@@ -185,3 +185,13 @@ def test_errors_on_real_shots(shared, folder, most_errors):
         assert Verdict.UNJUDGED not in result.verdicts
         errors += ((result.flagged != truth) & (truth >= 0)).sum()
     assert errors <= most_errors
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("home", ["cpu", "cuda"])
+def test_the_gpu_gives_the_verdicts_of_the_cpu(home):
+    signals = with_jump(24, 200_000).astype(np.float32)
+    signals[7, 50_000:90_000] = np.nan
+    on_cpu, on_gpu = tdgs.clean(signals, device="cpu"), tdgs.clean(torch.tensor(signals, device=home), device="cuda")
+    assert (on_gpu.verdicts, on_gpu.faults) == (on_cpu.verdicts, on_cpu.faults)
+    np.testing.assert_allclose(on_gpu.scores, on_cpu.scores, atol=1e-3)

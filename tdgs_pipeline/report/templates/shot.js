@@ -72,13 +72,14 @@ function thumbnail(row) {
 
 function drawOverview() {
   const trusted = [...having("correct"), ...having("unjudged")];
-  const opacity = Math.max(0.08, Math.min(0.7, 2 / Math.sqrt(trusted.length)));
+  const opacity = Math.max(0.08, Math.min(0.7, 3 / Math.sqrt(trusted.length)));
   const incorrect = byId("with-incorrect").checked ? having("incorrect") : [];
   byId("overview").replaceWith(byId("overview").cloneNode());
   tracePlot(byId("overview"), {
     lines: [
+      // Underneath, and fainter when many: a few wild channels would bury the plasma.
+      ...incorrect.map(row => ({ ...ownLine(row), opacity: Math.max(0.25, Math.min(0.8, 2.5 / incorrect.length)) })),
       ...trusted.map(row => ({ ...ownLine(row), opacity })),
-      ...incorrect.map(row => ({ ...ownLine(row), opacity: 0.65 })),
     ],
     range: data.overviewRange,
   });
