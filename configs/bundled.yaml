@@ -3,7 +3,7 @@
 architecture: {classifier: context, width: 32}
 # Faults are about three times as frequent in the simulator as in real shots, which the cut makes up for.
 operating_point: {degree: 1, cut: 0.3}
-rounds: 22
+rounds: 12
 steps_per_round: 1000
 channels_per_step: 768
 repeats: 2

@@ -133,7 +133,22 @@ def _fields(geometry: _Geometry, samples: int) -> Trace:
     for _ in range(rng.choice([0, 0, 1, 2])):
         local = geometry.narrow(np.zeros(1)) * waveforms.source(rng, samples)
         signals += either_sign(rng) * log_uniform(rng, 0.03, 0.8) * np.median(size) * local
+    if len(signals) >= 6 and rng.random() < 0.4:
+        signals += _near_a_coil(geometry, samples) * np.median(size)
     return np.gradient(signals, axis=1) if rng.random() < 0.12 else signals
+
+
+def _near_a_coil(geometry: _Geometry, samples: int) -> Trace:
+    """A smooth source that few sensors see, in mirrored pairs that see it almost alike."""
+    rng, channels = geometry.rng, len(geometry.place)
+    pairs = int(rng.integers(1, min(4, channels // 4) + 1))
+    half = rng.uniform(0.2, 1, pairs)
+    weights = np.zeros(channels)
+    weights[: 2 * pairs] = np.r_[half, half[::-1]] * rng.lognormal(0, log_uniform(rng, 0.005, 0.2), 2 * pairs)
+    weights = np.roll(weights, rng.integers(channels)) if rng.random() < 0.7 else rng.permutation(weights)
+    course = (waveforms.late_rise, waveforms.late_rise, waveforms.bump, waveforms.steps)[rng.integers(4)](rng, samples)
+    course = waveforms.low_passed(course, samples * log_uniform(rng, 0.01, 0.1))
+    return either_sign(rng) * log_uniform(rng, 0.5, 6) * weights[:, None] * course
 
 
 def _modes(geometry: _Geometry, samples: int) -> Trace:

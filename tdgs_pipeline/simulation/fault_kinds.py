@@ -13,17 +13,21 @@ from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform
 
 @dataclass(frozen=True)
 class Healthy:
-    """A finite trace, with its standard deviation and the size of its sample-to-sample noise."""
+    """A finite trace, with its standard deviation and the size of its sample-to-sample noise.
+
+    `alone` is False when other channels get the same fault.
+    """
 
     values: Trace
     size: float
     noise: float
+    alone: bool
 
     @classmethod
-    def of(cls, values: Trace) -> "Healthy":
+    def of(cls, values: Trace, alone: bool) -> "Healthy":
         size = float(values.std()) or float(abs(values[0])) or 1.0
         # Second differences of white noise have a mean magnitude of twice its deviation.
-        return cls(values, size, min(size, float(np.abs(np.diff(values, 2)).mean()) / 2))
+        return cls(values, size, min(size, float(np.abs(np.diff(values, 2)).mean()) / 2), alone)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -127,9 +131,12 @@ def _noise(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _drift(trace: Healthy, rng: Generator) -> Trace:
-    start = 0 if rng.random() < 0.8 else rng.uniform(0, 0.5)
-    growth = np.maximum(np.linspace(-start / (1 - start), 1, len(trace)), 0) ** rng.choice([1, rng.uniform(0.7, 2.1)])
-    if rng.random() < 0.25:
+    # What sets in late, and in several channels at once, is a source that they see.
+    start = rng.uniform(0, 0.5) if trace.alone and rng.random() < 0.2 else 0
+    growth = np.maximum(np.linspace(-start / (1 - start), 1, len(trace)), 0) ** rng.choice(
+        [1, rng.uniform(0.7, 2.1 if trace.alone else 1.4)]
+    )
+    if trace.alone and rng.random() < 0.25:
         growth *= 1 + 0.25 * waveforms.wander(rng, len(trace), 4)[0]
     return trace.values + either_sign(rng) * trace.size * log_uniform(rng, 1.5 + 4 * start, 12) * growth
 

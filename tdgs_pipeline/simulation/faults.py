@@ -1,5 +1,6 @@
 """Plant faults in any array, simulated or real, and keep the truth about them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -77,6 +78,7 @@ def _apply(signals: Trace, plans: dict[int, tuple[list[Fault], int]]) -> Planted
     changed = np.array(signals, dtype=np.result_type(signals.dtype, np.float32))
     mask = np.zeros(changed.shape, dtype=bool)
     faults: list[Fault | None] = [None] * len(changed)
+    sharing = Counter(seed for _, seed in plans.values())
     for row, (kinds, seed) in plans.items():
         present = np.isfinite(changed[row])
         before = changed[row, present]
@@ -84,7 +86,7 @@ def _apply(signals: Trace, plans: dict[int, tuple[list[Fault], int]]) -> Planted
             continue
         rng, trace = np.random.default_rng(seed), before.astype(np.float64)
         for kind in kinds:
-            trace = _plain_fault(Healthy.of(trace), kind, rng)
+            trace = _plain_fault(Healthy.of(trace, alone=sharing[seed] == 1), kind, rng)
         changed[row, present] = trace
         mask[row, present] = changed[row, present] != before
         faults[row] = kinds[0] if mask[row].any() else None

@@ -14,7 +14,7 @@ from tdgs_pipeline.training.examples import Case
 # Shares of the cases, or of those of their kind.
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
-_IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.012, 0.03
+_IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
 
 
 def healthy_array(rng: Generator) -> Trace:
@@ -57,7 +57,7 @@ def _with_faults(signals: Trace, rng: Generator) -> Planted:
     if channels >= 10 and rng.random() < _MOSTLY_DEAD_SHARE:
         # Whole cameras switched off must not pass for a shot without plasma.
         first = int(rng.integers(channels))
-        rows = (first + np.arange(int(channels * rng.uniform(0.3, 0.75)))) % channels
+        rows = (first + np.arange(int(channels * rng.uniform(0.3, 0.8)))) % channels
         return plant_faults(signals, rng, share=1, kinds=[Fault.DEAD], rows=rows.tolist())
     # Spikes are the one fault that gets harder to see as the record grows.
     return plant_faults(signals, rng, kinds=[Fault.SPIKES] if samples > _LONG and rng.random() < 0.3 else None)
