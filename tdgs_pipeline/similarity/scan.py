@@ -18,7 +18,7 @@ PROBES = 8
 # A bin is summed from cells, so that a block of any shape holds whole cells.
 _WIDEST_CELL = 1024
 _CPU_TILE_BYTES_PER_THREAD = 1 << 20
-_TRANSPOSED_ROWS = 32
+_TRANSPOSED_ROWS, _LARGE_CELL = 32, 100_000
 # Any number of samples of this size can be summed in float64.
 _LARGEST = 1e290
 _GPU_BLOCK_SAMPLES = 1 << 26
@@ -146,7 +146,9 @@ def _cell_statistics(part: Tensor, cells: int) -> tuple[Tensor, Tensor]:
     measured = part.new_empty(6, len(part), cells)
     for rows, left, right in _tiles(part, cells, width):
         tile = part[rows, left * width : right * width + 1]
-        measured[:, rows, left:right] = _measure(*_in_cells(tile if tile.stride(1) == 1 else tile.contiguous(), width))
+        # PyTorch reduces time-first samples quickly only one cell at a time, so more cells are transposed first.
+        tile = tile.contiguous() if tile.stride(1) != 1 and right - left > 1 else tile
+        measured[:, rows, left:right] = _measure(*_in_cells(tile, width))
     measured = measured.double()
     sums, peaks = torch.cat([measured[:3], torch.full_like(measured[:2], width)]), measured[3:]
     # NaN, infinities and overflow all show in the sums, so clean data pays nothing for them.
@@ -167,8 +169,11 @@ def _tiles(part: Tensor, cells: int, width: int) -> Iterator[tuple[slice, int, i
     height, length = len(part), cells
     if part.is_cpu:
         room = _CPU_TILE_BYTES_PER_THREAD * torch.get_num_threads() // (part.element_size() * width)
-        height = max(1, room // cells) if part.stride(1) == 1 else min(height, _TRANSPOSED_ROWS)
-        length = max(1, room // height)
+        if part.stride(1) != 1 and height * width >= _LARGE_CELL:
+            length = 1
+        else:
+            height = max(1, room // cells) if part.stride(1) == 1 else min(height, _TRANSPOSED_ROWS)
+            length = max(1, room // height)
     for left in range(0, cells, length):
         for top in range(0, len(part), height):
             yield slice(top, top + height), left, min(left + length, cells)

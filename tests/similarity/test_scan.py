@@ -69,6 +69,11 @@ def test_blocks_are_bounded_and_change_nothing(monkeypatch, grain):
     assert sum(stored.sizes) < 1.01 * values.size
 
 
+def test_many_channels_stored_time_first_give_the_same_digest():
+    values = np.random.default_rng(0).normal(size=(66_000, 200)).T
+    assert_same(*(scan(ArraySamples(stored), (0, 66_000), CPU) for stored in (values, values.copy())))
+
+
 def test_float32_sums_that_overflow_are_redone():
     values = np.full((1, 20_000), 3e38, dtype=np.float32)
     np.testing.assert_allclose(scan(ArraySamples(values), (0, 20_000), CPU).mean, 3e38, rtol=1e-6)
