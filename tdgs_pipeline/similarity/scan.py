@@ -17,7 +17,7 @@ BINS = 128
 PROBES = 8
 # A bin is summed from cells, so that a block of any shape holds whole cells.
 _WIDEST_CELL = 1024
-_CPU_TILE_BYTES_PER_THREAD = 1 << 20
+_CPU_TILE_SAMPLES_PER_THREAD = 1 << 18
 _TRANSPOSED_ROWS, _LARGE_CELL = 32, 100_000
 # Any number of samples of this size can be summed in float64.
 _LARGEST = 1e290
@@ -168,7 +168,7 @@ def _tiles(part: Tensor, cells: int, width: int) -> Iterator[tuple[slice, int, i
     """Rows and ranges of cells that stay in the CPU's cache while `_measure` goes over them several times."""
     height, length = len(part), cells
     if part.is_cpu:
-        room = _CPU_TILE_BYTES_PER_THREAD * torch.get_num_threads() // (part.element_size() * width)
+        room = _CPU_TILE_SAMPLES_PER_THREAD * torch.get_num_threads() // width
         if part.stride(1) != 1 and height * width >= _LARGE_CELL:
             length = 1
         else:
@@ -180,9 +180,10 @@ def _tiles(part: Tensor, cells: int, width: int) -> Iterator[tuple[slice, int, i
 
 
 def _measure(now: Tensor, before: Tensor) -> Tensor:
+    total, high, low = now.sum(-1), now.amax(-1), now.amin(-1)
     steps = (now - before).abs_()
     travel, leap = steps.sum(-1), steps.amax(-1)
-    return torch.stack([now.sum(-1), travel, steps.sign_().sum(-1), now.amax(-1), now.amin(-1).neg_(), leap])
+    return torch.stack([total, travel, steps.sign_().sum(-1), high, low.neg_(), leap])
 
 
 def _measure_finite(now: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,7 @@ from tdgs_pipeline.training.own_shots import OwnShot, by_array
 from tdgs_pipeline.training.simulated_cases import simulated_case
 
 _UNTOUCHED_SHARE = 0.2
-_MISCALIBRATED_SHARE = 0.02
+_MISCALIBRATED_SHARE = 0.01
 _FEWEST_TO_HALVE = 6
 
 
@@ -64,7 +64,7 @@ def excerpt_labels(shot: OwnShot) -> NDArray[np.int8]:
 
 def plant_in_healthy(signals: Trace, labels: NDArray[np.int8], rng: Generator) -> Planted:
     """The simulator's faults, and wrong gains that are too mild to be seen without knowing the device."""
-    planted = plant_faults(signals, rng, share=rng.uniform(0, 0.15), rows=np.flatnonzero(labels == CORRECT).tolist())
+    planted = plant_faults(signals, rng, share=rng.uniform(0, 0.1), rows=np.flatnonzero(labels == CORRECT).tolist())
     chance = max(_MISCALIBRATED_SHARE, 0.4 / len(signals))
     mild = (labels == CORRECT) & ~planted.incorrect & (rng.random(len(signals)) < chance)
     for row in np.flatnonzero(mild):

@@ -23,8 +23,8 @@ from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.similarity.survey import Survey, survey
 
 _EXCERPT_SAMPLES = 4096
-# Scores between these say too little to learn from.
-_SURELY_CORRECT, _SURELY_INCORRECT = 0.35, 0.97
+# Scores. Odd but healthy channels must stay among the correct ones, or training would turn against them.
+_USUALLY_CORRECT, _CORRECT_TODAY, _SURELY_INCORRECT = 0.25, 0.8, 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,8 +161,9 @@ def _with_trusted_labels(members: list[Member], scores: list[NDArray[np.float64]
     usual = {key: np.median(values) for key, values in history.items()}
     trusted = []
     for member, own_scores in zip(members, scores, strict=True):
-        suspicion = np.maximum(own_scores, [usual[array_of[member.own], name] for name in member.given.shot.channels])
-        guess = np.select([own_scores > _SURELY_INCORRECT, suspicion < _SURELY_CORRECT], [INCORRECT, CORRECT], UNKNOWN)
+        usual_scores = np.array([usual[array_of[member.own], name] for name in member.given.shot.channels])
+        correct = (usual_scores < _USUALLY_CORRECT) & (own_scores < _CORRECT_TODAY)
+        guess = np.select([own_scores > _SURELY_INCORRECT, correct], [INCORRECT, CORRECT], UNKNOWN)
         labels = np.where(member.own.labels == UNKNOWN, guess, member.own.labels).astype(np.int8)
         trusted.append(replace(member, own=replace(member.own, labels=labels)))
     return trusted
