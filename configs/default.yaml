@@ -2,12 +2,12 @@
 
 architecture: null      # null continues from the starting model; a mapping starts a new classifier from scratch
 operating_point: null   # null keeps the starting model's; or, for instance, {degree: 0.9, cut: 0.5}
-rounds: 4               # a checkpoint follows each round
-steps_per_round: 150
+rounds: 3               # a checkpoint follows each round
+steps_per_round: 130
 channels_per_step: 768
 repeats: 2              # how often each example is learned from
-learning_rate: 0.0006
-simulated_share: 0.6    # the share of examples from the simulator, which keep the model general
+learning_rate: 0.00025
+simulated_share: 0.7    # the share of examples from the simulator, which keep the model general
 held_out_share: 0.25    # the share of shots kept back to test the result
 most_shots: 200         # a larger archive is sampled evenly
 devices: 1              # more than one trains with DDP

@@ -11,7 +11,7 @@ from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity.habits import Habits, habits_for
 from tdgs_pipeline.simulation.faults import Planted, plant_faults
-from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform
+from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform, wander
 from tdgs_pipeline.training.examples import Case
 from tdgs_pipeline.training.habit_learning import learn_habits
 from tdgs_pipeline.training.own_shots import OwnShot, by_array
@@ -48,6 +48,7 @@ class OwnCases:
             return Case(shot.survey, shot.excerpt.channels, shot.labels, habits=habits)
         signals, labels = shot.excerpt.read().copy(), excerpt_labels(shot)
         _mend_some(signals, labels, rng)
+        signals *= _other_profile(len(signals), rng)
         if rng.random() < 0.4:
             length = signals.shape[1]
             signals = signals[:, int(length * rng.uniform(0, 0.2)) : int(length * rng.uniform(0.8, 1))]
@@ -68,9 +69,15 @@ def plant_in_healthy(signals: Trace, labels: NDArray[np.int8], rng: Generator) -
     chance = max(_MISCALIBRATED_SHARE, 0.4 / len(signals))
     mild = (labels == CORRECT) & ~planted.incorrect & (rng.random(len(signals)) < chance)
     for row in np.flatnonzero(mild):
-        planted.signals[row] *= log_uniform(rng, 1.7, 4) ** either_sign(rng)
+        planted.signals[row] *= log_uniform(rng, 1.9, 4) ** either_sign(rng)
     faults = tuple(Fault.GAIN if wrong else fault for wrong, fault in zip(mild, planted.faults, strict=True))
     return Planted(planted.signals, faults, planted.mask | mild[:, None])
+
+
+def _other_profile(channels: int, rng: Generator) -> Trace:
+    """(N, 1) factors. Later plasmas will have other shapes than those seen, which must not pass for wrong gains."""
+    smooth = wander(rng, channels, channels / rng.uniform(4, 20)).T
+    return np.exp(rng.uniform(0, 0.5) * smooth + rng.uniform(0, 0.15) * rng.standard_normal((channels, 1)))
 
 
 def _mend_some(signals: Trace, labels: NDArray[np.int8], rng: Generator) -> None:
