@@ -64,7 +64,7 @@ def _courses(traces: Traces, partners: Partners, index: Tensor, shares: Tensor) 
     residuals, misfit = partners.mean_residuals, partners.probe_residuals
     average = misfit.new_full((PROBES,), 1 / PROBES)
     misfit_power = misfit.square() @ average
-    scatter = (misfit_power - (misfit @ average).square()).clamp_(min=0).sqrt_()
+    scatter = ((misfit - (misfit @ average)[..., None]).square_() @ average).sqrt_()
     own = _log(torch.stack([traces.high - traces.low, traces.step, traces.leap, misfit_power.sqrt(), scatter], 1))
     own = torch.cat([own, traces.repeated[:, None] * 4], dim=1)
     relative = own - mix(own.flatten(1), index, shares).view_as(own)

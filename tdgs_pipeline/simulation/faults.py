@@ -78,6 +78,7 @@ def _apply(signals: Trace, plans: dict[int, tuple[list[Fault], int]]) -> Planted
     changed = np.array(signals, dtype=np.result_type(signals.dtype, np.float32))
     mask = np.zeros(changed.shape, dtype=bool)
     faults: list[Fault | None] = [None] * len(changed)
+    largest = float(np.finfo(changed.dtype).max)
     sharing = Counter(seed for _, seed in plans.values())
     for row, (kinds, seed) in plans.items():
         present = np.isfinite(changed[row])
@@ -87,7 +88,7 @@ def _apply(signals: Trace, plans: dict[int, tuple[list[Fault], int]]) -> Planted
         rng, trace = np.random.default_rng(seed), before.astype(np.float64)
         for kind in kinds:
             trace = _plain_fault(Healthy.of(trace, alone=sharing[seed] == 1), kind, rng)
-        changed[row, present] = trace
+        changed[row, present] = trace.clip(-largest, largest)
         mask[row, present] = changed[row, present] != before
         faults[row] = kinds[0] if mask[row].any() else None
     return Planted(changed, tuple(faults), mask)

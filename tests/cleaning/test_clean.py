@@ -64,8 +64,9 @@ def test_verdicts_follow_from_symmetric_pair_probabilities():
 
 @pytest.mark.parametrize(("factor", "dtype"), [(1e-9, "f4"), (1e20, "f4"), (1e37, "f4"), (1e-200, "f8"), (1e200, "f8")])
 def test_the_unit_does_not_matter(factor, dtype):
-    scaled = tdgs.clean((with_jump() * factor).astype(dtype))
-    np.testing.assert_allclose(scaled.scores, tdgs.clean(with_jump()).scores, atol=1e-3)
+    for signals in (with_jump(), with_jump(samples=150)):
+        scaled = tdgs.clean((signals * factor).astype(dtype))
+        np.testing.assert_allclose(scaled.scores, tdgs.clean(signals).scores, atol=1e-4)
 
 
 @pytest.mark.parametrize(
