@@ -57,7 +57,7 @@ def plant_faults(
     if share < 0.5:
         count = min(count, max(0, len(candidates) - 1) // 2)
     order = rng.permutation(candidates)
-    alike = int(rng.choice([0, rng.integers(2, 7), count], p=(0.76, 0.2, 0.04)))
+    alike = int(rng.choice([0, int(rng.integers(2, 7)), count], p=(0.76, 0.2, 0.04)))
     if alike and rng.random() < 0.3 and count:
         neighbours = np.roll(candidates, rng.integers(len(candidates)))[:alike]
         order = np.r_[neighbours, order[~np.isin(order, neighbours)]]
