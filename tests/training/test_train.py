@@ -44,7 +44,7 @@ def short_checks(monkeypatch):
 
 @pytest.fixture(scope="module")
 def device_model():
-    config = settings(steps_per_round=50, channels_per_step=256, simulated_share=0.2)
+    config = settings(steps_per_round=120, channels_per_step=256, simulated_share=0.2, learning_rate=6e-4)
     return tdgs.train(device_shots(12), config=config).model
 
 
