@@ -102,9 +102,9 @@ class Shot:
     def time_at(self, index: int) -> float:
         return float(self.time.read(index, index + 1)[0])
 
-    def column_blocks(self, span: tuple[int, int] | None = None) -> Iterator[slice]:
+    def column_blocks(self) -> Iterator[slice]:
         """Consecutive ranges of samples, each small enough to read for all channels at once."""
-        start, stop = span or self.span
+        start, stop = self.span
         step = max(1, BLOCK_SAMPLES // len(self.channels))
         return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
 

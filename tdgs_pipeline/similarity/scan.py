@@ -62,9 +62,14 @@ class Digest:
         """Only these bins, repeated as needed to make up the full number."""
         if len(bins) == BINS:
             return self
-        chosen = bins[np.arange(BINS) * len(bins) // BINS]
+        chosen = stretch(bins)
         kept = {name: values[:, chosen] for name, values in self.statistics().items()}
         return Digest(**kept, bounds=self.bounds[chosen])
+
+
+def stretch(bins: NDArray[np.intp]) -> NDArray[np.intp]:
+    """These bins in order, repeated evenly to make up the full number."""
+    return bins[np.arange(BINS) * len(bins) // BINS]
 
 
 def scan(samples: Samples, span: tuple[int, int], device: torch.device) -> Digest:
@@ -169,10 +174,13 @@ def _tiles(part: Tensor, cells: int, width: int) -> Iterator[tuple[slice, int, i
     height, length = len(part), cells
     if part.is_cpu:
         room = _CPU_TILE_SAMPLES_PER_THREAD * torch.get_num_threads() // width
-        if part.stride(1) != 1 and height * width >= _LARGE_CELL:
+        if part.stride(1) == 1:
+            height = max(1, room // cells)
+            length = max(1, room // height)
+        elif height * width >= _LARGE_CELL:
             length = 1
         else:
-            height = max(1, room // cells) if part.stride(1) == 1 else min(height, _TRANSPOSED_ROWS)
+            height = min(height, _TRANSPOSED_ROWS)
             length = max(1, room // height)
     for left in range(0, cells, length):
         for top in range(0, len(part), height):

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.similarity.scan import BINS, Digest, scan
+from tdgs_pipeline.similarity.scan import BINS, Digest, scan, stretch
 
 # Shares of the record. A stray NaN is no fault, nor is a record that starts late or ends early.
 _SMALLEST_GAP = 0.01
@@ -44,7 +44,7 @@ def survey(shot: Shot, device: torch.device) -> Survey:
         span = int(digest.bounds[covered[0], 0]), int(digest.bounds[covered[-1], 1])
         # Long padding would leave the signal few bins, so look again at the rest.
         if covered[-1] - covered[0] > BINS // 2 or span[1] - span[0] < 2:
-            chosen = covered[np.arange(BINS) * len(covered) // BINS]
+            chosen = stretch(covered)
             digest, present = digest.stretched(covered), present[:, chosen]
             missing = present.max(1) == 0
             gaps = _gaps(present, usual[chosen], span[1] - span[0]) & ~missing[:, None]
