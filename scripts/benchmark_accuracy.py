@@ -16,7 +16,7 @@ import tdgs_pipeline as tdgs
 from tdgs_pipeline.cli.inputs import reading_from
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.labels import UNKNOWN, LabelledShot
-from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.labels.labelled import read_labelled
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from tdgs_pipeline import Fault, OperatingPoint, Result, Shot, Verdict, repair
 from tdgs_pipeline.core.labels import INCORRECT
-from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.labels.labelled import read_labelled
 
 Floats = NDArray[np.float64]
 POOR = 0.7

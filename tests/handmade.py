@@ -52,6 +52,6 @@ def small_blocks(samples=999):
     with (
         patch("tdgs_pipeline.core.shot.BLOCK_SAMPLES", samples),
         patch("tdgs_pipeline.core.tiles.BLOCK_SAMPLES", samples),
-        patch("tdgs_pipeline.io.validity._CHUNK_SAMPLES", 300),
+        patch("tdgs_pipeline.outputs.validity._CHUNK_SAMPLES", 300),
     ):
         yield

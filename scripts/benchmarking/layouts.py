@@ -12,7 +12,7 @@ from benchmarking.tables import duration, shape
 from benchmarking.timing import run_tdgs, time_call
 from benchmarking.workbench import SMALL, Workbench
 
-WRITERS_FILE = Path(__file__).parents[2] / "tests" / "io" / "writers.py"
+WRITERS_FILE = Path(__file__).parents[2] / "tests" / "reading" / "writers.py"
 LONG = (32, 250_000)
 
 

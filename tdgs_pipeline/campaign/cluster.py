@@ -14,7 +14,7 @@ from tdgs_pipeline.campaign.distribute import Batch
 from tdgs_pipeline.campaign.job import Job, Outcome
 from tdgs_pipeline.campaign.task import clean_input
 from tdgs_pipeline.core.errors import TdgsError, TdgsWarning, UsageError
-from tdgs_pipeline.io.search import Input
+from tdgs_pipeline.reading.search import Input
 
 try:
     import distributed

@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Protocol
 
 from tdgs_pipeline.campaign.job import Outcome
-from tdgs_pipeline.io.search import Input
+from tdgs_pipeline.reading.search import Input
 
 MAX_BATCH = 8
 Batch = Future[list[Outcome]]

@@ -12,10 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tdgs_pipeline.cleaning import copies
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import OutputError, TdgsError
-from tdgs_pipeline.io.atomic import replacing
-from tdgs_pipeline.io.verdicts import Record
-from tdgs_pipeline.io.words import by_number
+from tdgs_pipeline.core.words import by_number
+from tdgs_pipeline.outputs.verdicts import Record
 
 RESULT, PAGE = "results", "report"
 RECEIPT_FORMAT = 1

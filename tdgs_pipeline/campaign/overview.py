@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tdgs_pipeline.campaign.folder import PAGE, Folder
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import OutputError
-from tdgs_pipeline.io.atomic import replacing
-from tdgs_pipeline.io.verdicts import write_verdicts
+from tdgs_pipeline.outputs.verdicts import write_verdicts
 
 _VERDICTS = "verdicts.csv"
 _CHECKSUMS = "verdicts.sha256"

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from tdgs_pipeline.campaign.distribute import Batch
 from tdgs_pipeline.campaign.job import Job, Outcome
 from tdgs_pipeline.campaign.task import clean_input
-from tdgs_pipeline.io.search import Input
+from tdgs_pipeline.reading.search import Input
 
 _job: Job
 

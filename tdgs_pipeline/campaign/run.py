@@ -18,7 +18,7 @@ from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
 from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.io.search import Input, PathOrPaths, find_inputs
+from tdgs_pipeline.reading.search import Input, PathOrPaths, find_inputs
 from tdgs_pipeline.similarity.device import resolve_device
 from tdgs_pipeline.similarity.model import Model, as_model
 

@@ -10,9 +10,9 @@ from tdgs_pipeline.campaign.job import Job, Outcome
 from tdgs_pipeline.cleaning.copies import write_copy
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.io.results import read_result, write_result
-from tdgs_pipeline.io.search import Input
-from tdgs_pipeline.io.verdicts import as_record
+from tdgs_pipeline.outputs.results import read_result, write_result
+from tdgs_pipeline.outputs.verdicts import as_record
+from tdgs_pipeline.reading.search import Input
 
 
 class Stored:

@@ -9,8 +9,8 @@ from tdgs_pipeline.campaign.stored import Stored
 from tdgs_pipeline.cleaning.clean import clean
 from tdgs_pipeline.core.errors import TdgsError, TdgsWarning
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.io.search import Input
-from tdgs_pipeline.io.shots import open_input
+from tdgs_pipeline.reading.search import Input
+from tdgs_pipeline.reading.shots import open_input
 
 
 def clean_input(job: Job, source: Input) -> Outcome:

@@ -17,8 +17,8 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.io.memory import as_shot
 from tdgs_pipeline.judging import support
+from tdgs_pipeline.reading.memory import as_shot
 from tdgs_pipeline.similarity.compare import Comparison, compare
 from tdgs_pipeline.similarity.device import resolve_device
 from tdgs_pipeline.similarity.evidence import Evidence

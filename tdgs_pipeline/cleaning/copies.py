@@ -6,12 +6,12 @@ import h5py
 
 from tdgs_pipeline.cleaning.masks import fill_mask, fill_masked, masked_dtype
 from tdgs_pipeline.cleaning.repair import rebuild
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.io.atomic import replacing
-from tdgs_pipeline.io.contents import OUTPUT_MARK
-from tdgs_pipeline.io.plain import as_stored_text, fill_axes
-from tdgs_pipeline.io.validity import create_flags, write_unjudged, write_validity
+from tdgs_pipeline.outputs.plain import as_stored_text, fill_axes
+from tdgs_pipeline.outputs.validity import create_flags, write_unjudged, write_validity
+from tdgs_pipeline.reading.contents import OUTPUT_MARK
 
 KINDS = ("mask", "masked", "repaired")
 FORMAT = 1

@@ -10,7 +10,7 @@ from tdgs_pipeline.cli.progress import Progress
 from tdgs_pipeline.cli.terminal import printable, tell
 from tdgs_pipeline.cli.verdict_table import describe_counts, verdict_table
 from tdgs_pipeline.core.verdict import Verdict
-from tdgs_pipeline.io.verdicts import as_record
+from tdgs_pipeline.outputs.verdicts import as_record
 
 
 class Printer:

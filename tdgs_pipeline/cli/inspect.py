@@ -12,7 +12,7 @@ from tdgs_pipeline.cli.terminal import printable, tell
 from tdgs_pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
-    from tdgs_pipeline.io.inspection import ArraySummary, Inspection
+    from tdgs_pipeline.reading.inspection import ArraySummary, Inspection
 
 _NAMES_SHOWN = 6
 
@@ -26,9 +26,9 @@ def inspect(
 ) -> None:
     """Show what a file holds, and how it will be read."""
     from tdgs_pipeline.cli.inputs import reading_from
-    from tdgs_pipeline.io.contents import open_contents
-    from tdgs_pipeline.io.inspection import describe
-    from tdgs_pipeline.io.search import find_inputs
+    from tdgs_pipeline.reading.contents import open_contents
+    from tdgs_pipeline.reading.inspection import describe
+    from tdgs_pipeline.reading.search import find_inputs
 
     reading, search = reading_from(signals, window, machine), find_inputs(paths)
     failed, skipped = False, search.skipped

@@ -11,8 +11,8 @@ from tdgs_pipeline.core.errors import TdgsError
 from tdgs_pipeline.core.labels import LabelledShot
 from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.io.labels import read_labelled
-from tdgs_pipeline.io.search import find_inputs
+from tdgs_pipeline.labels.labelled import read_labelled
+from tdgs_pipeline.reading.search import find_inputs
 
 
 class LabelledInputs:

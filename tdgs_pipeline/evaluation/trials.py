@@ -12,16 +12,16 @@ import h5py
 import numpy as np
 
 from tdgs_pipeline.cleaning.clean import clean_with_each
+from tdgs_pipeline.core.atomic import refuse_existing
 from tdgs_pipeline.core.errors import InputError, OutputError, TdgsError, TdgsWarning, UsageError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
 from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.io.atomic import refuse_existing
-from tdgs_pipeline.io.labels import read_labelled
-from tdgs_pipeline.io.memory import as_shot
-from tdgs_pipeline.io.search import PathOrPaths, find_inputs
+from tdgs_pipeline.labels.labelled import read_labelled
+from tdgs_pipeline.reading.memory import as_shot
+from tdgs_pipeline.reading.search import PathOrPaths, find_inputs
 from tdgs_pipeline.similarity.model import Model, load_model
 
 Shots = PathOrPaths | LabelledShot | Shot | Iterable[Any]

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.evaluation.measures import ClosedForm
-from tdgs_pipeline.io.atomic import replacing
 from tdgs_pipeline.report.measure_tables import MEASURE_TITLES, describe_setting
 from tdgs_pipeline.report.numbers import figure as written
 from tdgs_pipeline.report.palette import PARTNER_COLOURS

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tdgs_pipeline.io.atomic import replacing
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ import torch
 from pydantic import Field, ValidationError
 from torch import Tensor
 
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import ModelError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.settings import OperatingPoint, Settings, describe_invalid
-from tdgs_pipeline.io.atomic import replacing
 from tdgs_pipeline.similarity.context_classifier import ContextClassifier
 from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
 from tdgs_pipeline.similarity.habits import GAINS, Habits

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tdgs_pipeline.core.atomic import refuse_existing
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.core.shot import MAX_CHANNELS, Shot
-from tdgs_pipeline.io.atomic import refuse_existing
-from tdgs_pipeline.io.plain import write_plain
+from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.simulation.broad import broad_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.simulation.faults import plant_faults

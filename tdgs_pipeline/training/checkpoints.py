@@ -8,8 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import ModelError, OutputError
-from tdgs_pipeline.io.atomic import replacing
 
 KEPT_ROUNDS = 3
 

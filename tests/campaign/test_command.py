@@ -11,7 +11,7 @@ import pytest
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.campaign import task
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
-from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.labels.labelled import read_labelled
 
 
 def test_json_has_a_line_per_array_and_nothing_else(clean_json, shots):

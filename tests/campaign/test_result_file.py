@@ -8,7 +8,7 @@ import pytest
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.core.errors import InputError
-from tdgs_pipeline.io.results import write_result
+from tdgs_pipeline.outputs.results import write_result
 
 FORMAT_1 = Path(__file__).with_name("result_format_1.h5")
 RESULT = tdgs.Result(

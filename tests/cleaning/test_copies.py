@@ -7,7 +7,7 @@ import pytest
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.cleaning.copies import write_copy
 from tdgs_pipeline.core.labels import UNKNOWN
-from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.labels.labelled import read_labelled
 from tests.handmade import mixed_signals, result_of, shot_of, small_blocks
 
 

@@ -12,7 +12,7 @@ from tdgs_pipeline.core.errors import InputError, OutputError, TdgsWarning, Usag
 from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.evaluation import trials
 from tdgs_pipeline.evaluation.confusion import confusion
-from tdgs_pipeline.io.plain import write_plain
+from tdgs_pipeline.outputs.plain import write_plain
 
 
 @pytest.fixture(scope="module")

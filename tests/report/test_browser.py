@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tdgs_pipeline import Verdict
-from tdgs_pipeline.io.labels import read_labelled
-from tdgs_pipeline.io.plain import write_plain
-from tdgs_pipeline.io.spreadsheet import escape_cell
+from tdgs_pipeline.core.spreadsheet import escape_cell
+from tdgs_pipeline.labels.labelled import read_labelled
+from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.report.campaign_page import Entry, write_campaign_page
 from tdgs_pipeline.report.shot_page import write_shot_page
 from tests.handmade import mixed_signals, result_of, shot_of

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.labels.labelled import read_labelled
 
 DATA = Path(__file__).parents[2] / "data"
 

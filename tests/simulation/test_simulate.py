@@ -3,7 +3,7 @@ import pytest
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.cli.simulate import DIAGNOSTIC_HELP
-from tdgs_pipeline.io.labels import read_labelled
+from tdgs_pipeline.labels.labelled import read_labelled
 from tdgs_pipeline.simulation.simulate import NAMES
 
 

@@ -6,7 +6,7 @@ import pytest
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.core.errors import ModelError, OutputError, TdgsWarning
 from tdgs_pipeline.core.labels import LabelledShot, Labels
-from tdgs_pipeline.io.plain import write_plain
+from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.training import validation

@@ -1,1 +1,0 @@
-"""Files to shots and labels, results to files."""

@@ -1,0 +1,124 @@
+"""The rows of a label file, as a spreadsheet saves them."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
+from tdgs_pipeline.core.spreadsheet import unescape_cell
+from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.core.words import folded
+from tdgs_pipeline.reading.limits import MAX_LABEL_FILE_BYTES
+from tdgs_pipeline.reading.stored_labels import fault_named
+
+LABELS = (
+    dict.fromkeys(("correct", "good", "ok", "valid", "0"), CORRECT)
+    | dict.fromkeys(("incorrect", "bad", "faulty", "invalid", "missing", "1", *Fault), INCORRECT)
+    | dict.fromkeys(("unknown", "unjudged", "-1"), UNKNOWN)
+)
+_REQUIRED = {"shot", "channel", "label"}
+_COLUMNS = {*_REQUIRED, "array", "file", "number", "fault"}
+_LINES_ABOVE_HEADER = 20
+_WHOLE = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0{1,2})?")
+_DASH = re.compile("[\u2010-\u2015\u2212]")
+_EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
+_IN_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([,.' ])[0-9]{3}(?:\1[0-9]{3})*")
+_RANGE = re.compile(r"([0-9]{1,18})\s*(?:-|\.\.)\s*([0-9]{1,18})")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`shot` is an id as `plain_id` spells it, or "*". `shots` is set if it is also an inclusive range."""
+
+    line: int
+    shot: str
+    shots: range | None
+    channel: str
+    label: int
+    array: str
+    file: str
+    number: int | None
+    fault: Fault | None
+
+
+def plain_id(text: str) -> str:
+    """A spreadsheet drops leading zeros and adds decimals or separators: 042 and 42.0 are 42, and 4,711 is 4711."""
+    text = _DASH.sub("-", unicodedata.normalize("NFKC", text))
+    if thousands := _IN_THOUSANDS.fullmatch(text):
+        return text.replace(thousands[1], "")
+    return whole[1] + whole[2] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def read_rows(path: Path) -> list[Row]:
+    try:
+        if path.stat().st_size > MAX_LABEL_FILE_BYTES:
+            raise InputError(f"{path}: is over the limit of {MAX_LABEL_FILE_BYTES >> 30} GiB for a label file.")
+        with path.open(encoding="utf-8-sig", newline="") as stream:
+            return [_row(cells, line, path) for line, cells in _records(stream, path)]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    except csv.Error as error:
+        raise InputError(f"{path}: is not valid CSV: {error}.") from error
+
+
+def _records(stream: TextIO, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    header_line, delimiter, header = _find_header(stream, path)
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        line = header_line + reader.line_num
+        record = {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
+        is_note = len(cells) > 0 and cells[0].startswith("#") and not record.get("label")
+        if any(record.values()) and not is_note and _column_names(cells) != header:
+            yield line, record
+
+
+def _find_header(stream: TextIO, path: Path) -> tuple[int, str, list[str]]:
+    """The header's line, and the delimiter that splits it into the columns that we need."""
+    for line, text in enumerate(islice(stream, _LINES_ABOVE_HEADER), 1):
+        for delimiter in ",;\t|":
+            header = _column_names(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
+            if set(header) >= _REQUIRED:
+                if twice := sorted(name for name in _COLUMNS if header.count(name) > 1):
+                    raise InputError(f"{path}: line {line}: has two columns called {twice[0]}.")
+                return line, delimiter, header
+    raise InputError(f"{path}: has no header row with the columns shot, channel and label.")
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    names = [folded(cell) for cell in cells]
+    return names if "label" in names else ["label" if name == "verdict" else name for name in names]
+
+
+def _row(cells: dict[str, str], line: int, path: Path) -> Row:
+    where = f"{path}: line {line}"
+    shot, channel, array, file = (unescape_cell(cells.get(name, "")) for name in ("shot", "channel", "array", "file"))
+    word, number = plain_id(cells.get("label", "").lower()), plain_id(cells.get("number", ""))
+    if not shot or not (channel or number):
+        raise InputError(f"{where}: the {'channel' if shot else 'shot'} is empty. Fill it in on every row.")
+    if word not in LABELS:
+        raise InputError(f"{where}: the label {word!r} is not one of correct, incorrect and unknown (0, 1 and -1).")
+    if _EXPONENT.fullmatch(shot):
+        raise InputError(f"{where}: the shot {shot} may have lost digits. Format the column as text.")
+    ends = None if file else _RANGE.fullmatch(plain_id(shot))
+    if ends and int(ends[1]) > int(ends[2]):
+        raise InputError(f"{where}: the range of shots {shot} runs backward. Write both ends in full.")
+    is_incorrect = LABELS[word] == INCORRECT
+    return Row(
+        line,
+        plain_id(shot),
+        range(int(ends[1]), int(ends[2]) + 1) if ends else None,
+        channel,
+        LABELS[word],
+        array,
+        file,
+        int(number) if number.isdecimal() else None,
+        fault_named(word) or fault_named(cells.get("fault", "").lower()) if is_incorrect else None,
+    )

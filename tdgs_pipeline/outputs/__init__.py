@@ -1,0 +1,1 @@
+"""Results, verdicts and shots as files."""

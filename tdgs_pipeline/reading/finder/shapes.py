@@ -1,0 +1,81 @@
+"""Arrays of other shapes, as the series and matrices that the finder knows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tdgs_pipeline.core.words import NUMBER, as_text, words
+from tdgs_pipeline.reading.finder.ramps import is_ramp
+from tdgs_pipeline.reading.finder.roles import SHOT_WORDS
+from tdgs_pipeline.reading.limits import MAX_OBJECTS
+from tdgs_pipeline.reading.tree import ALL, Index, Node, Tree, child_of
+
+PLAIN_SIGNALS = "/signals"
+
+
+def simplified(tree: Tree) -> list[Node]:
+    """The tree's nodes without axes of length 1, with stacked shots and stored pairs of time and value apart."""
+    stacks = {node.group for node in tree.nodes.values() if node.ndim == 3}
+    numbers = {node.group: node for node in tree.nodes.values() if node.group in stacks and _numbers_shots(node)}
+    per_shot = [part for node in tree.nodes.values() for part in _per_shot(node, numbers.get(node.group))]
+    nodes = [part for node in per_shot for part in _apart_from_time(_squeezed(node))]
+    for node in nodes:
+        tree.add_group(node.group)
+    return nodes
+
+
+def flattened(node: Node) -> Node:
+    """An imaging array, (row, column, time) or (time, row, column), as a matrix with its channels row by row."""
+    axis = int(node.shape[0] > node.shape[2])
+    height, width = node.shape[axis : axis + 2]
+
+    def merge(sizes: tuple[int, ...], merged: int) -> tuple[int, ...]:
+        return (*sizes[:axis], merged, *sizes[axis + 2 :])
+
+    def fetch(index: Index) -> Any:
+        rows, time = np.arange(height * width)[index[axis]], index[1 - axis]
+        top, bottom = int(rows.min(initial=height * width)) // width, int(rows.max(initial=-1)) // width + 1
+        block = node[(time, slice(top, bottom), ALL) if axis else (slice(top, bottom), ALL, time)]
+        return block[(ALL,) * (axis and block.ndim == 3) + np.divmod(rows - top * width, width)]
+
+    chunks = node.chunks and merge(node.chunks, node.chunks[axis] * width)
+    shape = merge(node.shape, height * width)
+    return replace(node, shape=shape, fetch=fetch, dims=(), chunks=chunks or (None if axis else (width, 1)))
+
+
+def _numbers_shots(node: Node) -> bool:
+    said = set(words(node.name)) - {"number", "numbers", "id", "ids", "no"}
+    return bool(said) and said <= SHOT_WORDS and node.is_real and node.ndim == 1 and 1 < node.size < MAX_OBJECTS // 8
+
+
+def _per_shot(node: Node, numbers: Node | None) -> Iterator[Node]:
+    """A (shot, channel, time) stack beside its shot numbers, and what goes with it, in a group for each shot."""
+    if numbers is None or node.ndim < 2:
+        yield node
+    elif (numbers.path in node.dims) if any(node.dims) else (node.shape[0] == numbers.size and not node.is_text):
+        axis = node.dims.index(numbers.path) if any(node.dims) else 0
+        for at, number in enumerate(numbers[: node.shape[axis]].tolist()):
+            index = tuple(at if own == axis else ALL for own in range(node.ndim))
+            yield node.part(index, child_of(node.group, f"shot_{as_text(number)}/{node.name}"))
+    else:
+        yield node
+
+
+def _squeezed(node: Node) -> Node:
+    if node.ndim < 2 or 1 not in node.shape or not node.size or (node.path, node.ndim) == (PLAIN_SIGNALS, 2):
+        return node
+    longest = node.shape.index(max(node.shape))
+    return node.part(tuple(ALL if size > 1 or axis == longest else 0 for axis, size in enumerate(node.shape)))
+
+
+def _apart_from_time(node: Node) -> Iterator[Node]:
+    """One numbered channel, stored as two columns or rows of which the first is its time."""
+    if node.ndim == 2 and node.is_real and min(node.shape) == 2 and NUMBER.search(node.path) and not any(node.dims):
+        rows = node if node.shape[0] == 2 else node.transposed()
+        if is_ramp(rows.part((0, ALL))):
+            unit = node.attrs.get("xunits", node.attrs.get("timeunits"))
+            yield replace(rows.part((0, ALL), child_of(node.path, "time")), attrs={"units": unit})
+            node = rows.part((1, ALL), child_of(node.path, "data"))
+    yield node

@@ -1,0 +1,39 @@
+import json
+
+import tdgs_pipeline as tdgs
+from tests.reading.files import TIME, hdf5, noise, plain
+
+
+def test_it_says_how_a_file_will_be_read(tmp_path, tdgs_command):
+    content = {"te": noise(200, 4), "te_err": noise(200, 4), "ip": noise(200), "t": (TIME * 1e3, {"units": "ms"})}
+    path = hdf5(tmp_path / "4711.h5", content | {f"pf{number}": noise(200) for number in range(3)})
+
+    run = tdgs_command("inspect", path, "--json", "--window", "0.2:")
+
+    report = json.loads(run.out)
+    (array,) = report["arrays"]
+    assert (array["shot"], array["array"], array["layout"], array["samples"]) == ("4711", "/te", "(time, channel)", 100)
+    assert (array["time"], array["time_unit"], round(array["start_s"], 6)) == ("/t", "ms", 0.2)
+    reasons = {other["path"]: other["reason"] for other in report["other"]}
+    assert reasons == {"/ip": "lone series", "/pf*": "actuator", "/t": "time axis", "/te_err": "error bars"}
+    assert tdgs.inspect(path).arrays[0].samples == 200
+
+
+def test_names_cannot_drive_the_terminal(tmp_path, tdgs_command):
+    run = tdgs_command("inspect", plain(tmp_path / "a.h5", ["\x1b[2J", "[red]", "a\nb"], **{"\x1b]0;": 1}))
+
+    assert "\x1b" not in run.out
+    assert r"\x1b[2J, [red], a\nb" in run.out
+
+
+def test_a_failure_does_not_stop_the_others(tmp_path, tdgs_command):
+    (tmp_path / "1.h5").touch()
+    hdf5(tmp_path / "2.h5", {"square": noise(50, 50)})
+    plain(tmp_path / "3.h5")
+
+    run = tdgs_command("inspect", tmp_path)
+
+    assert run.status == 1
+    assert len(run.err.splitlines()) == 2
+    assert "50 x 50" in run.out
+    assert "4 channels x 200" in run.out

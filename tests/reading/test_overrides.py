@@ -1,0 +1,126 @@
+"""--signals, --window and --machine."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tdgs_pipeline.cli.inputs import reading_from
+from tdgs_pipeline.core.errors import InputError, SettingsError, TdgsWarning, UsageError
+from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.labels.labelled import read_labelled
+from tests.reading.files import TIME, arrays, hdf5, noise, only_shot, plain, times
+
+EXAMPLE = Path(__file__).parents[2] / "configs/machine.yaml"
+SIDES = ("east", "north", "west")
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    content = {"time": TIME, "ece/te": noise(5, 200), "ece/te_error": noise(5, 200), "ece/time": TIME}
+    content |= {f"loops/{side}": noise(200) for side in (*SIDES, "east_err")}
+    content |= {f"probes/{side}/{name}": noise(200) for side in SIDES for name in ("data", "gain")}
+    content |= {f"{kind}{number}": noise(200) for kind in ("pf", "sxr") for number in range(1, 12)}
+    return hdf5(tmp_path / "a.h5", content)
+
+
+@pytest.mark.parametrize(
+    ("glob", "array", "channels"),
+    [
+        ("te", "/ece/te", tuple("12345")),
+        ("/ece", "/ece/te", tuple("12345")),
+        ("/ece/*", "/ece/te", tuple("12345")),
+        ("ece/te_error", "/ece/te_error", tuple("12345")),
+        ("/loops/*", "/loops/*", SIDES),
+        ("/probes/*", "/probes/*", SIDES),
+        ("/probes/*/data", "/probes/*/data", SIDES),
+        ("sxr[1-3]", "sxr[1-3]", ("sxr1", "sxr2", "sxr3")),
+        ("pf*", "/pf*", tuple(f"pf{number}" for number in range(1, 12))),
+    ],
+)
+def test_a_glob_names_one_array(mixed, glob, array, channels):
+    shot = only_shot(mixed, signals=glob)
+
+    assert (shot.array, shot.channels) == (array, channels)
+
+
+def test_a_glob_keeps_shots_apart(tmp_path):
+    content = {f"{shot}/{side}": noise(200) for shot in (4711, 4712) for side in SIDES}
+    found = arrays(hdf5(tmp_path / "a.h5", content | {"time": TIME}), signals="/*/*")
+
+    assert [(shot.id, shot.channels) for shot in found.values()] == [("4711", SIDES), ("4712", SIDES)]
+
+
+def test_a_glob_that_matches_nothing_is_named(mixed):
+    with pytest.raises(InputError, match="no array of channels that matches bolo"):
+        arrays(mixed, signals="bolo*")
+
+
+@pytest.mark.parametrize(
+    ("window", "span"),
+    [((0.15, 0.2), (50, 101)), ((None, 0.1), (0, 1)), ((0.2505, None), (151, 200)), ((-5, 5), (0, 200))],
+)
+def test_the_window_is_closed_and_in_seconds(tmp_path, window, span):
+    path = hdf5(tmp_path / "a.h5", {"ece": noise(4, 200), "time_ms": (TIME * 1e3).astype(np.float32)})
+
+    assert only_shot(path, window_s=window).window == span
+
+
+def test_a_window_beside_the_record_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"runs from 0.1 to 0.299 s, with no sample in --window"):
+        only_shot(plain(tmp_path / "a.h5"), window_s=(100, 200))
+
+
+def test_the_machine_settles_what_the_file_does_not(tmp_path):
+    content = {"ece": noise(200, 200), "clock": noise(200) ** 0 * np.arange(200), "run/no": 12}
+    options = {"axis_order": "time-first", "time": "clock", "time_unit": "ms", "shot_id_from": "run/no"}
+
+    shot = only_shot(hdf5(tmp_path / "a.h5", content), **options)
+
+    np.testing.assert_array_equal(shot.read(), noise(200, 200).T)
+    assert (shot.id, times(shot)[-1]) == ("12", pytest.approx(0.199))
+
+
+def test_the_example_machine_file(tmp_path):
+    names = [f"U{row}" for row in range(20)] + ["L1", "x", "L2", "L3"]
+    bolometer = {"bolometer/power": noise(24, 200), "bolometer/chord_names": names, "other": noise(4, 200)}
+    path = plain(tmp_path / "ece_4711_v2.h5", incorrect=[0, 0, 1, 0], **bolometer)
+
+    read = {one.shot.array: one for one in read_labelled(path, Reading.from_yaml(EXAMPLE))}
+
+    assert list(read) == ["/bolometer/power:upper", "/bolometer/power:lower", "/bolometer/power", "/signals"]
+    np.testing.assert_array_equal(read["/bolometer/power:lower"].shot.read(), noise(24, 200)[[20, 22, 23]])
+    signals = read["/signals"]
+    assert (signals.shot.id, signals.shot.channels) == ("4711", tuple("abcd"))
+    assert np.isnan(signals.shot.read()).all(axis=1).tolist() == [True, False, False, False]
+    assert signals.labels.incorrect.tolist() == [-1, 0, 1, 0]
+
+
+def test_a_misspelt_channel_in_the_machine_file_is_reported(tmp_path):
+    with pytest.warns(TdgsWarning, match="has no channel bb,"):
+        only_shot(plain(tmp_path / "a.h5"), skip=["a", "bb"])
+
+
+def test_flags_override_the_machine_file_which_overrides_the_model():
+    stored = Reading(signals="old", window_s=(1, 2))
+
+    assert reading_from(None, None, None, stored) == stored
+    assert reading_from(["new"], "-1:", None, stored) == Reading(signals="new", window_s=(-1, None))
+    assert reading_from(None, ":", EXAMPLE, stored) == Reading.from_yaml(EXAMPLE).model_copy(update={"window_s": None})
+
+
+@pytest.mark.parametrize("window", ["1", "2:1", "a:b", "1:2:3", "nan:1", "0,1:0,5"])
+def test_a_bad_window_is_a_wrong_call(window):
+    with pytest.raises(UsageError, match="--window takes T0:T1"):
+        reading_from(None, window, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("axis: time", "unknown key"), ("window_s: [2, 1]", "before the end"), ("shot_id: '\\d+'", "parentheses")],
+)
+def test_a_bad_machine_file_is_named(tmp_path, text, cause):
+    (tmp_path / "m.yaml").write_text(text)
+
+    with pytest.raises(SettingsError, match=f"m.yaml: .*{cause}"):
+        reading_from(None, None, tmp_path / "m.yaml")
