@@ -11,7 +11,7 @@ class Verdict(StrEnum):
 
 
 class Fault(StrEnum):
-    """The kinds of fault. Stored models rely on this order."""
+    """The kinds of fault. Files hold them by name."""
 
     JUMP = "jump"
     DEAD = "dead"
@@ -27,3 +27,8 @@ class Fault(StrEnum):
     COARSE = "coarse"
     GAP = "gap"
     UNKNOWN = "unknown"
+    POLARITY = "polarity"
+    SWAPPED = "swapped"
+    DUPLICATE = "duplicate"
+    DELAY = "delay"
+    SLOW = "slow"

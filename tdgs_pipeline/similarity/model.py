@@ -17,6 +17,7 @@ from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import ModelError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.settings import OperatingPoint, Settings, describe_invalid
+from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity.context_classifier import ContextClassifier
 from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
 from tdgs_pipeline.similarity.habits import GAINS, Habits
@@ -138,6 +139,10 @@ def load_model(path: Path | str | None = None) -> Model:
     classifier = header.architecture.build()
     try:
         habits = tuple(_habits(number, *array, tensors) for number, array in enumerate(header.arrays))
+        if "kinds.2.bias" in tensors:
+            absent = len(Fault) - len(tensors["kinds.2.bias"])
+            tensors["kinds.2.weight"] = torch.nn.functional.pad(tensors["kinds.2.weight"], (0, 0, 0, absent))
+            tensors["kinds.2.bias"] = torch.nn.functional.pad(tensors["kinds.2.bias"], (0, absent), value=-30)
         classifier.load_state_dict(tensors)
     except (KeyError, ValueError, RuntimeError) as error:
         raise ModelError(f"{path}: the model is damaged: its tensors do not fit its settings.") from error

@@ -61,7 +61,7 @@ def plant_faults(
     if alike and rng.random() < 0.3 and count:
         neighbours = np.roll(candidates, rng.integers(len(candidates)))[:alike]
         order = np.r_[neighbours, order[~np.isin(order, neighbours)]]
-    choices = [Fault(kind) for kind in kinds or Fault]
+    choices = [Fault(kind) for kind in kinds or MAKERS]
     odds = np.array([_FREQUENCY[kind] for kind in choices])
     plans: dict[int, tuple[list[Fault], int]] = {}
     for position, row in enumerate(order[:count].tolist()):
