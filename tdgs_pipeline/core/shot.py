@@ -1,8 +1,9 @@
 """One array of channels in one discharge."""
 
 import hashlib
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,9 @@ from tdgs_pipeline.core.timebase import StoredTime, TimeBase, UniformTime
 
 MAX_CHANNELS = 8192
 BLOCK_SAMPLES = 1 << 22
+# Times closer than this share of a step are the same instant. Stored times are rounded, often to float32.
+SAME_INSTANT = 0.02
+_SEARCH_BLOCK = 4096
 
 
 class Samples(Protocol):
@@ -49,6 +53,30 @@ class ArraySamples:
 
 
 @dataclass(frozen=True, eq=False)
+class _Blanked:
+    """`source`, with NaN in some rows."""
+
+    source: Samples
+    rows: frozenset[int]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape
+
+    @property
+    def grain(self) -> tuple[int, int]:
+        return self.source.grain
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        block = self.source.read(rows, columns)
+        blank = [at for at, row in enumerate(range(self.shape[0])[rows]) if row in self.rows]
+        if blank:
+            block = block * 1.0  # a copy in floats, of an array or a tensor
+            block[blank] = np.nan
+        return block
+
+
+@dataclass(frozen=True, eq=False)
 class Shot:
     """The channels of one diagnostic in one discharge.
 
@@ -58,6 +86,8 @@ class Shot:
         The whole record, on the source's own time base.
     window
         The half-open range of samples to judge, or None for all. Nothing outside it may influence a result.
+    skipped
+        The rows that the user said to skip. They keep their samples, and take no part in judging.
     """
 
     samples: Samples
@@ -67,6 +97,7 @@ class Shot:
     array: str = ""
     file: str = ""
     window: tuple[int, int] | None = None
+    skipped: frozenset[int] = frozenset()
 
     @classmethod
     def from_array(
@@ -94,6 +125,20 @@ class Shot:
         """The half-open range of samples to judge."""
         return self.window or (0, self.samples.shape[1])
 
+    def within(self, start_s: float | None, end_s: float | None) -> "Shot":
+        """This shot, judged only in a closed interval of time. Either end may be None."""
+        length = self.samples.shape[1]
+        first, stop = span_within(self.time, length, start_s, end_s)
+        window = max(first, self.span[0]), min(stop, self.span[1])
+        if window[0] >= window[1]:
+            covered = f"{self.time_at(self.span[0]):g} to {self.time_at(self.span[1] - 1):g} s"
+            raise InputError(f"{self.array or 'The array'} runs from {covered}, with no sample in the window.")
+        return replace(self, window=window)
+
+    def without_skipped(self) -> "Shot":
+        """What judging, training and repair may look at: this shot, with NaN in the skipped rows."""
+        return replace(self, samples=_Blanked(self.samples, self.skipped)) if self.skipped else self
+
     def read(self, rows: slice = slice(None), columns: slice | None = None) -> NDArray[Any]:
         """A block as a NumPy array; by default, all that is to be judged."""
         block = self.samples.read(rows, slice(*self.span) if columns is None else columns)
@@ -113,6 +158,25 @@ class Shot:
         length = self.samples.shape[1]
         instants = self.read(columns=slice(0, length, max(1, length // 64)))
         return hashlib.sha256(np.nan_to_num(instants.astype(np.float64)).tobytes()).hexdigest()[:16]
+
+
+def count_before(time: TimeBase, length: int, time_s: float) -> int:
+    """How many of the first `length` times lie before this one."""
+    blocks = range(0, length, _SEARCH_BLOCK)
+    start = blocks[bisect_left(blocks, time_s, lo=1, key=lambda at: time.read(at, at + 1)[0]) - 1]
+    return start + int(np.searchsorted(time.read(start, min(start + _SEARCH_BLOCK, length)), time_s))
+
+
+def span_within(time: TimeBase, length: int, start_s: float | None, end_s: float | None) -> tuple[int, int]:
+    """The half-open range of samples in a closed interval."""
+
+    def count(time_s: float, side: int) -> int:
+        # The slack follows the step at this place, as a record may be dense here and sparse elsewhere.
+        at = count_before(time, length, time_s)
+        steps = np.diff(time.read(max(at - 2, 0), min(at + 2, length)))
+        return count_before(time, length, time_s + side * SAME_INSTANT * min(steps[steps > 0], default=1e-9))
+
+    return 0 if start_s is None else count(start_s, -1), length if end_s is None else count(end_s, 1)
 
 
 def numbered_channels(count: int) -> tuple[str, ...]:

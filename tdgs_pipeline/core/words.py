@@ -34,6 +34,11 @@ def as_text(value: object) -> str:
     return raw.decode(errors="backslashreplace").replace("\0", "")
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """`1 shot`, `1,200 shots`. Give `plural` where it is not the noun and an s."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFKC", name).replace("\N{GREEK SMALL LETTER MU}", "u")
 

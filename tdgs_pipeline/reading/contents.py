@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.labels import UNKNOWN, Labels
 from tdgs_pipeline.core.reading import ArrayOptions, Reading
 from tdgs_pipeline.core.shot import Samples, Shot
 from tdgs_pipeline.core.timebase import UniformTime
@@ -21,7 +22,7 @@ from tdgs_pipeline.reading.finder.surroundings import Surroundings
 from tdgs_pipeline.reading.formats.opening import open_tree
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.samples import Picked
-from tdgs_pipeline.reading.tree import name_of
+from tdgs_pipeline.reading.tree import Tree, name_of
 
 OUTPUT_MARK = "tdgs_output"
 # A time with no unit that runs past this is more likely in milliseconds than in seconds.
@@ -38,6 +39,31 @@ class Entry:
     rows: Sequence[int]
     skipped: frozenset[int]
     is_rebinned: bool
+    around: Surroundings
+    reading: Reading
+
+    @property
+    def name(self) -> str:
+        return self.shot.array
+
+    @property
+    def shot_id(self) -> str:
+        return self.shot.id
+
+    @property
+    def paths(self) -> tuple[str | None, ...]:
+        nodes = self.found.nodes if self.found.own_paths else self.found.nodes * len(self.found.channels)
+        return tuple(node.path if (node := nodes[row]) else None for row in self.rows)
+
+    def read(self) -> Shot:
+        return self.shot
+
+    def labels(self) -> Labels:
+        from tdgs_pipeline.reading.stored_labels import stored_labels
+
+        labels = stored_labels(self, self.around, self.reading)
+        labels.incorrect[list(self.shot.skipped)] = UNKNOWN
+        return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +88,10 @@ class Contents:
     is_unrelated: bool = False
 
     @property
+    def arrays(self) -> list[Entry]:
+        return self.entries
+
+    @property
     def linked(self) -> list[Path]:
         """The other files that HDF5 links and storage lead to."""
         return sorted(self.around.tree.linked)
@@ -70,9 +100,13 @@ class Contents:
 def open_contents(path: Path, reading: Reading) -> Contents:
     """Raises InputError only for an input that cannot be opened at all."""
     try:
-        around = Surroundings(open_tree(path))
+        return contents_of(open_tree(path), reading)
     except LayoutError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def contents_of(tree: Tree, reading: Reading) -> Contents:
+    around = Surroundings(tree)
     output_kind = around.tree.groups["/"].get(folded(OUTPUT_MARK))
     if output_kind and PLAIN_SIGNALS not in around.nodes:
         return Contents(around, problem=f"is an output of tdgs ({output_kind}), not a shot.", is_unrelated=True)
@@ -112,15 +146,16 @@ def _entries(found: Found, options: ArrayOptions, around: Surroundings, reading:
     own_id = shot_id(found.home, around, reading)
     for group, rows in split_into_groups(options.groups or found.groups, found.channels).items():
         shot = Shot(
-            Picked(samples, rows, clock.length, skipped) if skipped or len(rows) < len(found.channels) else samples,
+            Picked(samples, rows, clock.length) if len(rows) < len(found.channels) else samples,
             clock.time,
             tuple(found.channels[row] for row in rows),
             own_id,
             f"{found.name}:{group}" if group else found.name,
             str(around.tree.file),
             window,
+            frozenset(at for at, row in enumerate(rows) if row in skipped),
         )
-        yield Entry(shot, found, clock, rows, skipped, isinstance(samples, Rebinned))
+        yield Entry(shot, found, clock, rows, skipped, isinstance(samples, Rebinned), around, reading)
 
 
 def aligned(found: Found, samples: Samples, reading: Reading) -> tuple[Samples, Clock]:

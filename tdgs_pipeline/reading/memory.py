@@ -7,7 +7,7 @@ import numpy as np
 
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.reading.finder.units import SECONDS, plain_unit
+from tdgs_pipeline.reading.units import SECONDS, plain_unit
 
 
 def as_shot(signals: Any) -> Shot:

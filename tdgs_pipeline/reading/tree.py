@@ -137,7 +137,7 @@ class Tree:
         The other files that arrays are stored in.
     """
 
-    file: Path
+    file: Path | str
     nodes: dict[str, Node] = field(default_factory=dict)
     groups: dict[str, Mapping[str, Any]] = field(default_factory=lambda: {"/": {}})
     unread: dict[str, str] = field(default_factory=dict)
@@ -200,7 +200,7 @@ def plain_value(value: Any) -> Any:
 
 
 @contextmanager
-def library_errors(file: Path, what: str) -> Iterator[None]:
+def library_errors(file: Path | str, what: str) -> Iterator[None]:
     """Around calls into a format's library, which meets a damaged file with almost any kind of exception."""
     try:
         yield
@@ -211,7 +211,7 @@ def library_errors(file: Path, what: str) -> Iterator[None]:
         raise InputError(f"{file}: {what}: {cause}.") from error
 
 
-def _guarded(node: Node, file: Path) -> Node:
+def _guarded(node: Node, file: Path | str) -> Node:
     def fetch(index: Index) -> Any:
         with library_errors(file, f"{node.path} is damaged"):
             return node.fetch(index)

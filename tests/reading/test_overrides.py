@@ -92,7 +92,7 @@ def test_the_example_machine_file(tmp_path):
     np.testing.assert_array_equal(read["/bolometer/power:lower"].shot.read(), noise(24, 200)[[20, 22, 23]])
     signals = read["/signals"]
     assert (signals.shot.id, signals.shot.channels) == ("4711", tuple("abcd"))
-    assert np.isnan(signals.shot.read()).all(axis=1).tolist() == [True, False, False, False]
+    assert np.isnan(signals.shot.without_skipped().read()).all(axis=1).tolist() == [True, False, False, False]
     assert signals.labels.incorrect.tolist() == [-1, 0, 1, 0]
 
 

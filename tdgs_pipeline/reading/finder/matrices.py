@@ -16,10 +16,10 @@ from tdgs_pipeline.reading.finder.roles import TIME_WORDS, Role, role_by_name
 from tdgs_pipeline.reading.finder.shapes import PLAIN_SIGNALS
 from tdgs_pipeline.reading.finder.surroundings import Surroundings
 from tdgs_pipeline.reading.finder.times import Times
-from tdgs_pipeline.reading.finder.units import SECONDS
 from tdgs_pipeline.reading.limits import LayoutError, check_array_size
 from tdgs_pipeline.reading.samples import Matrix, Picked
 from tdgs_pipeline.reading.tree import ALL, Node, child_of, name_of
+from tdgs_pipeline.reading.units import SECONDS
 
 # With nothing else to go by, an axis this many times as long as the other is taken as time, with a warning.
 LOPSIDED = 5

@@ -7,9 +7,9 @@ from typing import Any
 
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.reading.finder.surroundings import fact_value
-from tdgs_pipeline.reading.finder.units import HERTZ, SECONDS, plain_unit, unit_of
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.tree import Node
+from tdgs_pipeline.reading.units import HERTZ, SECONDS, plain_unit, unit_of
 
 Facts = Mapping[str, Any]
 TIME_UNIT_KEYS = ("timeunits", "timeunit", "tunits", "tunit")

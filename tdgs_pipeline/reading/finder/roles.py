@@ -5,9 +5,9 @@ from enum import StrEnum
 
 from tdgs_pipeline.core.words import vocabulary, words
 from tdgs_pipeline.reading.finder.ramps import is_ramp, rises_strictly
-from tdgs_pipeline.reading.finder.units import SECONDS, unit_of
 from tdgs_pipeline.reading.formats.imas import DIAGNOSTICS, ids_of
 from tdgs_pipeline.reading.tree import Node, Tree, child_of, name_of
+from tdgs_pipeline.reading.units import SECONDS, unit_of
 
 
 class Role(StrEnum):

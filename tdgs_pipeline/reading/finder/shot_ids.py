@@ -32,7 +32,7 @@ def is_shot_group(path: str, is_leaf: bool = False) -> bool:
 
 def shot_id(home: str, around: Surroundings, reading: Reading) -> str:
     """The stored pulse number, else the last run of digits in the group's or the file's name, else the stem."""
-    file = around.tree.file.absolute()
+    file = Path(around.tree.file).absolute()
     if reading.shot_id:
         if found := re.search(reading.shot_id, file.as_posix() + home):
             return found[1] or ""

@@ -15,9 +15,9 @@ from tdgs_pipeline.reading.finder.ramps import is_ramp
 from tdgs_pipeline.reading.finder.rates import TIME_UNIT_KEYS, Facts, has_start, timing_facts, uniform_time
 from tdgs_pipeline.reading.finder.roles import SURE_TIME, TIME_WORDS, Role
 from tdgs_pipeline.reading.finder.surroundings import Surroundings, fact_value
-from tdgs_pipeline.reading.finder.units import SECONDS, plain_unit, unit_of
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.tree import Node, groups_above, name_of
+from tdgs_pipeline.reading.units import SECONDS, plain_unit, unit_of
 
 Numbers = tuple[str, ...]
 

@@ -26,3 +26,8 @@ def plain_unit(text: str) -> str:
     bracketed = re.search(r"[\[(](.+)[\])]\s*$", text)
     unit = (bracketed[1] if bracketed else text).partition(" since ")[0].strip()
     return unit.lower() if "/" in unit or "^" in unit else folded(unit)
+
+
+def seconds_per(unit: str) -> float | None:
+    """The length of a unit as CF or a person spells it, such as `ms` or `hours since 2024-01-01`. None if unknown."""
+    return SECONDS.get(plain_unit(unit))
