@@ -8,7 +8,13 @@ from tdgs_pipeline.core.reading import Reading
 
 
 def reading_from(
-    signals: list[str] | None, window: str | None, machine: Path | None, stored: Reading | None = None
+    signals: list[str] | None,
+    window: str | None,
+    machine: Path | None,
+    stored: Reading | None = None,
+    *,
+    time_unit: str | None = None,
+    axis_order: str | None = None,
 ) -> Reading:
     """The flags, over the machine file, over the reading that a model was trained with."""
     reading = Reading.from_yaml(machine) if machine else stored or Reading()
@@ -16,7 +22,8 @@ def reading_from(
         reading = reading.model_copy(update={"signals": tuple(signals)})
     if window is not None:
         reading = reading.model_copy(update={"window_s": _parse_window(window)})
-    return reading
+    given = {"time_unit": time_unit, "axis_order": axis_order and str(axis_order)}
+    return reading.model_copy(update={key: value for key, value in given.items() if value})
 
 
 def _parse_window(text: str) -> tuple[float | None, float | None] | None:
