@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdgs_pipeline import Fault, OperatingPoint, Result, Shot, Verdict, repair
+from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.labels import INCORRECT
 from tdgs_pipeline.labels.labelled import read_labelled
 
@@ -43,9 +44,7 @@ def repaired(signals: Floats, channel: int, gap: slice) -> Floats:
         verdicts=tuple(Verdict.INCORRECT if own else Verdict.CORRECT for own in hidden),
         scores=np.array(hidden, dtype=float),
         similarity=np.eye(len(signals), dtype=np.float32),
-        faults=tuple(Fault.GAP if own else None for own in hidden),
-        spans=tuple(((gap.start, gap.stop),) if own else () for own in hidden),
-        intervals=tuple(((gap.start, gap.stop - 1),) if own else () for own in hidden),
+        findings=tuple((Finding.on(shot, Fault.GAP, [(gap.start, gap.stop)]),) if own else () for own in hidden),
         operating_point=OperatingPoint(),
         source=shot,
     )

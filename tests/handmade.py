@@ -7,6 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from tdgs_pipeline import Fault, OperatingPoint, Result, Shot, Verdict
+from tdgs_pipeline.core.findings import Finding
 
 
 def mixed_signals(channels=8, samples=1000, seed=0, dtype=np.float32):
@@ -22,28 +23,30 @@ def shot_of(signals, **fields):
     return replace(shot, **{"id": "7", "array": "/signals", "file": "shots/7.h5"} | fields)
 
 
-def result_of(shot, spans=None, verdicts=None):
-    """The rows in `spans` have jumps there, the rows in `verdicts` are as given, and the rest are correct."""
-    spans, rows = spans or {}, range(len(shot.channels))
-    given = dict.fromkeys(spans, Verdict.INCORRECT) | (verdicts or {})
+def result_of(shot, spans=None, verdicts=None, findings=None, **fields):
+    """The rows in `spans` have jumps there, the rows in `verdicts` are as given, and the rest are correct.
+
+    `findings` maps further rows to lists of (fault, spans) or (fault, spans, partner); spans of None are the whole
+    window. `fields` are set as given.
+    """
+    rows = range(len(shot.channels))
+    faulty = {row: [(Fault.JUMP, where)] for row, where in (spans or {}).items()} | (findings or {})
+    given = dict.fromkeys(faulty, Verdict.INCORRECT) | (verdicts or {})
     judged = [given.get(row, Verdict.CORRECT) for row in rows]
     trust = np.array([{Verdict.CORRECT: 0.95, Verdict.INCORRECT: 0.1}.get(verdict, np.nan) for verdict in judged])
-    return Result(
+    result = Result(
         channels=shot.channels,
         verdicts=tuple(judged),
         scores=1 - trust,
         similarity=np.outer(trust, trust).astype(np.float32),
-        faults=tuple(Fault.JUMP if row in spans else None for row in rows),
-        spans=tuple(tuple(spans.get(row, ())) for row in rows),
-        intervals=tuple(
-            tuple((shot.time_at(start), shot.time_at(stop - 1)) for start, stop in spans.get(row, ())) for row in rows
-        ),
+        findings=tuple(tuple(Finding.on(shot, *each) for each in faulty.get(row, ())) for row in rows),
         operating_point=OperatingPoint(),
         shot=shot.id,
         array=shot.array,
         file=shot.file,
         source=shot,
     )
+    return replace(result, **fields)
 
 
 @contextmanager

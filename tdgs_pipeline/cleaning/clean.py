@@ -13,10 +13,11 @@ from tdgs_pipeline.cleaning.explain import explain
 from tdgs_pipeline.cleaning.intervals import sample_spans
 from tdgs_pipeline.cleaning.precision import full_precision
 from tdgs_pipeline.core.errors import TdgsWarning
+from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.core.verdict import Fault, Verdict
+from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.judging import support
 from tdgs_pipeline.reading.memory import as_shot
 from tdgs_pipeline.similarity.compare import Comparison, compare
@@ -77,8 +78,7 @@ def _result(
     count = len(shot.channels)
     verdicts = np.full(count, Verdict.UNJUDGED, dtype=object)
     similarity, scores = np.full((count, count), np.nan, dtype=np.float32), np.full(count, np.nan)
-    faults: list[Fault | None] = [None] * count
-    spans: list[tuple[tuple[int, int], ...]] = [()] * count
+    findings: list[tuple[Finding, ...]] = [()] * count
     if seen:
         verdicts[seen.missing] = Verdict.MISSING
     if seen and comparison:
@@ -91,15 +91,13 @@ def _result(
             # Even without plasma a working channel shows noise, as most of the others here do.
             verdicts[seen.constant], scores[seen.constant] = Verdict.INCORRECT, 1
         for row, (fault, bins) in explain(np.flatnonzero(verdicts == Verdict.INCORRECT), seen, comparison).items():
-            faults[row], spans[row] = fault, tuple(sample_spans(bins, seen.digest.bounds, shot.span))
+            findings[row] = (Finding.on(shot, fault, sample_spans(bins, seen.digest.bounds, shot.span)),)
     return Result(
         channels=shot.channels,
         verdicts=tuple(verdicts),
         scores=scores,
         similarity=similarity,
-        faults=tuple(faults),
-        spans=tuple(spans),
-        intervals=tuple(tuple((shot.time_at(first), shot.time_at(stop - 1)) for first, stop in own) for own in spans),
+        findings=tuple(findings),
         operating_point=point,
         model=model.fingerprint,
         shot=shot.id,

@@ -1,13 +1,16 @@
 """The verdicts on one array of channels, with their evidence."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.errors import InputError, UsageError
+from tdgs_pipeline.core.findings import Event, Finding, Interval, Span, time_text, union
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault, Verdict
@@ -17,8 +20,12 @@ if TYPE_CHECKING:
 
 # The IMAS code 1 means certified by a person, so it is never given.
 VALIDITY = {Verdict.CORRECT: 0, Verdict.INCORRECT: -2, Verdict.MISSING: -2, Verdict.UNJUDGED: -1}
+_VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _LISTED_CHANNELS = 12
 _LISTED_INTERVALS = 2
+
+Basis = Literal["shot", "history", "list"]
+__all__ = ["VALIDITY", "Basis", "Event", "Finding", "Result"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +39,21 @@ class Result:
     similarity
         (N, N) symmetric pair probabilities, 1 on the diagonal. The row and column of a channel that takes no part
         in pairs are NaN, and its verdict does not depend on the operating point.
-    faults
-        The kind of fault of each incorrect channel, else None.
-    spans, intervals
-        Where each incorrect channel is affected: as half-open sample ranges of the whole record, and as closed
-        intervals in seconds. Empty for other channels.
+    findings
+        The faults of each incorrect channel, the main one first. Empty for other channels.
+    reason
+        Why the array is unjudged, or None.
+    unexamined
+        Half-open sample ranges inside the window in which no channel was judged.
+    basis
+        What each verdict rests on: this shot, earlier shots, or the user's list.
+    events
+        The channels that broke or recovered.
+    signature
+        What later shots are compared with.
+    length, window, step_s
+        The record's samples, the half-open range of them that was judged, and their mean spacing. By default, the
+        source's.
     model
         The fingerprint of the model.
     source
@@ -47,18 +64,58 @@ class Result:
     verdicts: tuple[Verdict, ...]
     scores: NDArray[np.float64]
     similarity: NDArray[np.float32]
-    faults: tuple[Fault | None, ...]
-    spans: tuple[tuple[tuple[int, int], ...], ...]
-    intervals: tuple[tuple[tuple[float, float], ...], ...]
     operating_point: OperatingPoint
+    findings: tuple[tuple[Finding, ...], ...] = ()
+    reason: str | None = None
+    unexamined: tuple[Span, ...] = ()
+    basis: tuple[Basis, ...] = ()
+    events: tuple[Event, ...] = ()
+    signature: dict[str, NDArray[Any]] | None = None
+    length: int = 0
+    window: Span | None = None
+    step_s: float = 0.0
     model: str = ""
     shot: str = ""
     array: str = ""
     file: str = ""
     source: Shot | None = None
 
+    def __post_init__(self) -> None:
+        count = len(self.channels)
+        settled: dict[str, Any] = {
+            "verdicts": tuple(map(_VERDICTS.__getitem__, self.verdicts)),
+            "findings": self.findings or ((),) * count,
+            "basis": self.basis or ("shot",) * count,
+        }
+        if self.source is not None and not self.length:
+            start, stop = self.source.span
+            settled |= {"length": self.source.samples.shape[1], "window": self.source.window}
+            if stop - start > 1:
+                settled["step_s"] = (self.source.time_at(stop - 1) - self.source.time_at(start)) / (stop - start - 1)
+        vars(self).update(settled)
+
+    @property
+    def span(self) -> Span:
+        """The half-open range of samples that was judged."""
+        return self.window or (0, self.length)
+
+    @cached_property
+    def faults(self) -> tuple[Fault | None, ...]:
+        """The main fault of each incorrect channel, else None."""
+        return tuple(findings[0].fault if findings else None for findings in self.findings)
+
+    @cached_property
+    def spans(self) -> tuple[tuple[Span, ...], ...]:
+        """Where any fault affects each channel, as half-open sample ranges of the whole record."""
+        return tuple(union(findings)[0] if findings else () for findings in self.findings)
+
+    @cached_property
+    def intervals(self) -> tuple[tuple[Interval, ...], ...]:
+        """The same as closed intervals in seconds."""
+        return tuple(union(findings)[1] if findings else () for findings in self.findings)
+
     def having(self, verdict: Verdict) -> NDArray[np.bool_]:
-        return np.array([own == verdict for own in self.verdicts], dtype=bool)
+        return np.array([given == verdict for given in self.verdicts], dtype=bool)
 
     @property
     def incorrect(self) -> NDArray[np.bool_]:
@@ -87,19 +144,19 @@ class Result:
     def validity_timed(self, rows: slice = slice(None), columns: slice = slice(None)) -> NDArray[np.int8]:
         """(N, T) IMAS codes on the source's time base, or a block of them. No sample is read.
 
-        An incorrect channel is -2 in its spans and 0 elsewhere. Outside the window every channel is -1.
+        An incorrect channel is -2 in its spans and 0 elsewhere. Every channel is -1 outside the window and where
+        nothing was examined.
         """
-        shot = self.require_source()
-        start, stop, _ = columns.indices(shot.samples.shape[1])
+        start, stop, _ = columns.indices(self.length)
         channels = range(len(self.channels))[rows]
-        codes = np.full((len(channels), stop - start), VALIDITY[Verdict.UNJUDGED], dtype=np.int8)
-        first, last = shot.span
+        codes = np.empty((len(channels), stop - start), dtype=np.int8)
         for row, channel in zip(codes, channels, strict=True):
-            verdict = self.verdicts[channel]
-            spans = self.spans[channel]
-            row[max(first - start, 0) : max(last - start, 0)] = VALIDITY[Verdict.CORRECT if spans else verdict]
-            for begin, end in spans:
-                row[max(begin, first, start) - start : max(min(end, last) - start, 0)] = VALIDITY[verdict]
+            verdict, spans = self.verdicts[channel], self.spans[channel]
+            row[:] = VALIDITY[Verdict.CORRECT if spans else verdict]
+            for index in range(bisect_left(spans, start, key=lambda span: span[1]), bisect_left(spans, (stop,))):
+                row[max(spans[index][0] - start, 0) : spans[index][1] - start] = VALIDITY[verdict]
+        for begin, end in ((0, self.span[0]), *self.unexamined, (self.span[1], self.length)):
+            codes[:, max(begin - start, 0) : max(end - start, 0)] = VALIDITY[Verdict.UNJUDGED]
         return codes
 
     def require_source(self) -> Shot:
@@ -108,12 +165,20 @@ class Result:
         return self.source
 
     def describe_fault(self, channel: int) -> str:
-        """A channel's kind of fault and its intervals, in a few words."""
-        intervals = self.intervals[channel]
-        parts = [f"{first:.6g} to {last:.6g} s" for first, last in intervals[:_LISTED_INTERVALS]]
-        if len(intervals) > _LISTED_INTERVALS:
-            parts.append(f"and {len(intervals) - _LISTED_INTERVALS} more")
-        return ", ".join([self.faults[channel] or self.verdicts[channel], *parts])
+        """A channel's faults and their intervals, in a few words."""
+        return "; ".join(map(self.describe, self.findings[channel])) or str(self.verdicts[channel])
+
+    def describe(self, finding: Finding) -> str:
+        parts = [str(finding.fault)]
+        if finding.partner is not None:
+            parts[0] += f" {'with' if finding.fault == Fault.SWAPPED else 'of'} {self.channels[finding.partner]}"
+        for (start, stop), (first, last) in zip(finding.spans[:_LISTED_INTERVALS], finding.intervals, strict=False):
+            # Time may be uneven, and denser here than on average.
+            step_s = min(self.step_s, (last - first) / (stop - start - 1)) if stop - start > 1 else self.step_s
+            parts.append(f"{time_text(first, step_s)} to {time_text(last, step_s)} s")
+        if len(finding.spans) > _LISTED_INTERVALS:
+            parts.append(f"and {len(finding.spans) - _LISTED_INTERVALS} more")
+        return ", ".join(parts)
 
     def to_xarray(self, timed: bool = True) -> "xarray.Dataset":
         """The result over the dimensions channel, partner and interval, which is padded with NaN.
@@ -153,6 +218,8 @@ class Result:
         tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
         name = f" of {self.title!r}" if self.title else ""
         lines = [f"Result{name}: {len(self.channels)} channels, {tally}"]
+        if self.reason:
+            lines.append(f"  {self.reason}")
         incorrect = np.flatnonzero(self.incorrect)
         for channel in incorrect[:_LISTED_CHANNELS]:
             lines.append(

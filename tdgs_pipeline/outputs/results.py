@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,31 +11,38 @@ import numpy as np
 
 from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import InputError, TdgsError
-from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.findings import Event, Finding
+from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.outputs.plain import as_stored_text
 from tdgs_pipeline.outputs.validity import write_validity
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
 
-FORMAT = 1
+FORMAT = 2
 _KIND = "result"
 _NAMES = ("model", "shot", "array", "file")
+_PLAIN_FIELDS = ("channels", "verdicts", "basis", "reason", "unexamined", "length", "window", "step_s")
 
 
 def write_result(path: Path, result: Result, provenance: Mapping[str, Any]) -> None:
-    """Write a result that still has its source, atomically."""
-    with replacing(path) as partial, h5py.File(partial, "w") as file:
+    """Write a result atomically. It needs no source."""
+    with replacing(path) as partial, h5py.File(partial, "w", driver="core", backing_store=False) as file:
         file.attrs.update({OUTPUT_MARK: _KIND, "format": FORMAT, "provenance": json.dumps(provenance)})
         file.attrs.update({name: getattr(result, name).encode(errors="backslashreplace") for name in _NAMES})
         file.attrs.update(result.operating_point.model_dump())
+        file["details"] = np.bytes_(json.dumps(_details(result), default=np.generic.item))
         file["channels"] = as_stored_text(result.channels)
         file["verdicts"] = as_stored_text(result.verdicts)
         file["faults"] = as_stored_text([fault or "" for fault in result.faults])
         file["scores"] = result.scores
         file["similarity"] = result.similarity
         file["intervals"] = _interval_table(result)
+        if result.signature is not None:
+            file.create_group("signature").update(result.signature)
         write_validity(file, result)
+        file.flush()
+        partial.write_bytes(file.id.get_file_image())
 
 
 def read_result(path: Path | str) -> Result:
@@ -68,21 +76,58 @@ def _interval_table(result: Result) -> np.ndarray:
     return np.array(rows, dtype=[("row", "i8"), ("start", "i8"), ("stop", "i8"), ("first_s", "f8"), ("last_s", "f8")])
 
 
-def _stored_result(file: h5py.File) -> Result:
-    channels = tuple(file["channels"].asstr()[()])
-    spans: list[list[tuple[int, int]]] = [[] for _ in channels]
-    intervals: list[list[tuple[float, float]]] = [[] for _ in channels]
+def _details(result: Result) -> dict[str, Any]:
+    """All but the arrays, in one piece: each HDF5 object that is opened costs as much as parsing this."""
+    return {name: getattr(result, name) for name in (*_NAMES, *_PLAIN_FIELDS)} | {
+        "operating_point": result.operating_point.model_dump(),
+        "findings": [[vars(finding) for finding in findings] for findings in result.findings],
+        "events": [asdict(event) for event in result.events],
+    }
+
+
+def _details_of_format_1(file: h5py.File) -> dict[str, Any]:
+    verdicts = file["verdicts"].asstr()[()].tolist()
+    findings: list[list[dict[str, Any]]] = [
+        [{"fault": fault, "spans": [], "intervals": [], "partner": None}] if fault else []
+        for fault in file["faults"].asstr()[()]
+    ]
     for row, start, stop, first_s, last_s in file["intervals"][()].tolist():
-        spans[row].append((start, stop))
-        intervals[row].append((first_s, last_s))
+        findings[row][0]["spans"].append((start, stop))
+        findings[row][0]["intervals"].append((first_s, last_s))
+    # The window shows only in the codes of a judged channel.
+    codes, window = file["validity_timed"], None
+    row = next((row for row, verdict in enumerate(verdicts) if verdict != Verdict.UNJUDGED), None)
+    if row is not None and not (judged := codes[row] != VALIDITY[Verdict.UNJUDGED]).all():
+        window = int(judged.argmax()), len(judged) - int(judged[::-1].argmax())
+    return {name: file.attrs[name] for name in _NAMES} | {
+        "channels": file["channels"].asstr()[()].tolist(),
+        "verdicts": verdicts,
+        "operating_point": {name: float(file.attrs[name]) for name in ("degree", "cut")},
+        "findings": findings,
+        "events": [],
+        "length": codes.shape[1],
+        "window": window,
+    }
+
+
+def _stored_result(file: h5py.File) -> Result:
+    details = json.loads(file["details"][()]) if "details" in file else _details_of_format_1(file)
+    signature = file.get("signature")
     return Result(
-        channels=channels,
-        verdicts=tuple(map(Verdict, file["verdicts"].asstr()[()])),
         scores=file["scores"][()],
         similarity=file["similarity"][()],
-        faults=tuple(Fault(fault) if fault else None for fault in file["faults"].asstr()[()]),
-        spans=tuple(map(tuple, spans)),
-        intervals=tuple(map(tuple, intervals)),
-        operating_point=OperatingPoint(degree=float(file.attrs["degree"]), cut=float(file.attrs["cut"])),
-        **{name: file.attrs[name] for name in _NAMES},
+        signature=None if signature is None else {name: np.asarray(values[()]) for name, values in signature.items()},
+        operating_point=OperatingPoint(**details.pop("operating_point")),
+        findings=tuple(tuple(Finding(**_typed(each)) for each in findings) for findings in details.pop("findings")),
+        events=tuple(Event(**_typed(event)) for event in details.pop("events")),
+        **_typed(details),
     )
+
+
+def _typed(fields: dict[str, Any]) -> dict[str, Any]:
+    """Fields from JSON, with tuples for lists and members for the kinds of fault."""
+    return {name: Fault(value) if name == "fault" and value else _as_tuples(value) for name, value in fields.items()}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

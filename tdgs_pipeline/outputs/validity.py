@@ -27,7 +27,7 @@ def write_unjudged(group: h5py.Group, result: Result) -> None:
 
 def create_flags(group: h5py.Group, name: str, shape: tuple[int, int], dtype: type = np.bool_) -> h5py.Dataset:
     """A compressed (channel, time) dataset in which what is never written is zero, and takes no space."""
-    chunks = (1, min(shape[1], _CHUNK_SAMPLES))
+    chunks = shape if shape[0] * shape[1] <= _CHUNK_SAMPLES else (1, min(shape[1], _CHUNK_SAMPLES))
     return group.create_dataset(name, shape, dtype, chunks=chunks, compression="gzip", compression_opts=1)
 
 
@@ -35,7 +35,10 @@ def _write_timed(
     group: h5py.Group, name: str, result: Result, dtype: type, convert: Callable[[NDArray[np.int8]], NDArray[Any]]
 ) -> None:
     """Channels with one verdict and the same spans have the same codes, so each chunk is compressed only once."""
-    dataset = create_flags(group, name, result.require_source().samples.shape, dtype)
+    dataset = create_flags(group, name, (len(result.channels), result.length), dtype)
+    if dataset.chunks == dataset.shape:
+        dataset[...] = convert(result.validity_timed())
+        return
     alike: dict[object, list[int]] = {}
     for row, finding in enumerate(zip(result.verdicts, result.spans, strict=True)):
         alike.setdefault(finding, []).append(row)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tdgs_pipeline import TdgsError, Verdict
+from tdgs_pipeline import Fault, Verdict
+from tdgs_pipeline.core.findings import time_text
 from tests.handmade import mixed_signals, result_of, shot_of
 
 
@@ -32,9 +33,32 @@ def test_a_block_of_codes_is_that_part_of_the_whole(result, row, start, width):
     np.testing.assert_array_equal(result.validity_timed(*block), result.validity_timed()[block])
 
 
-def test_a_result_without_samples_says_so(result):
-    with pytest.raises(TdgsError, match="Clean the shot again"):
-        replace(result, source=None).validity_timed()
+def test_codes_need_no_samples(result):
+    np.testing.assert_array_equal(replace(result, source=None).validity_timed(), result.validity_timed())
+
+
+def test_the_spans_of_several_findings_are_joined():
+    findings = {0: [(Fault.STUCK, [(4, 6)]), (Fault.SPIKES, [(1, 2), (5, 7)])]}
+    result = result_of(shot_of(mixed_signals(5, 10)), findings=findings)
+    assert (result.faults[0], result.spans[0]) == (Fault.STUCK, ((1, 2), (4, 7)))
+    assert result.intervals[0] == ((0.001, 0.001), (0.004, 0.006))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "step_s", "text"),
+    [
+        (1_700_000_000.001, 1e-3, "1700000000.001"),
+        (1_700_000_000 + 7 * 1e-3, 0, "1700000000.007"),
+        (0.1 + 0.2, 0, "0.3"),
+        (1 / 3, 1e-3, "0.3333"),
+        (1000.000002, 1e-6, "1000.000002"),
+        (-1e-9, 1e-3, "0"),
+        (2.5e-10, 0, "0.00000000025"),
+        (1200, 100, "1200"),
+    ],
+)
+def test_times_have_the_digits_that_they_need(seconds, step_s, text):
+    assert time_text(seconds, step_s) == text
 
 
 def test_to_xarray_is_indexed_by_name_and_survives_netcdf(result, tmp_path):

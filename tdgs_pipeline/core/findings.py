@@ -1,0 +1,99 @@
+"""What is wrong with a channel and when, and what has changed since earlier shots."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.verdict import Fault
+
+Span = tuple[int, int]
+Interval = tuple[float, float]
+_Bound = TypeVar("_Bound", int, float)
+_TIMES_PER_READ = 1 << 14
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault of one channel.
+
+    Attributes
+    ----------
+    spans, intervals
+        Where it lies, in order: as half-open sample ranges of the whole record, and as closed intervals in seconds.
+    partner
+        The row, from 0, that the channel is swapped with or copies.
+    """
+
+    fault: Fault
+    spans: tuple[Span, ...]
+    intervals: tuple[Interval, ...]
+    partner: int | None = None
+
+    @classmethod
+    def on(cls, shot: Shot, fault: Fault, spans: Iterable[Span] | None = None, partner: int | None = None) -> "Finding":
+        """The finding with its times on a shot's clock. Without `spans` it covers all that was judged."""
+        ranges = merged([shot.span] if spans is None else ((int(start), int(stop)) for start, stop in spans))
+        times = _times_at(shot, [index for start, stop in ranges for index in (start, stop - 1)])
+        return cls(fault, ranges, tuple(zip(times[::2], times[1::2], strict=True)), partner)
+
+
+@dataclass(frozen=True)
+class Event:
+    """A channel, `number` from 1, broke or recovered. `shot` is the first in the new state."""
+
+    array: str
+    channel: str
+    number: int
+    event: Literal["broke", "recovered"]
+    shot: str
+    fault: Fault | None = None
+
+
+def merged(ranges: Iterable[tuple[_Bound, _Bound]]) -> tuple[tuple[_Bound, _Bound], ...]:
+    """The ranges in order, with those that overlap or touch joined."""
+    joined: list[tuple[_Bound, _Bound]] = []
+    for start, stop in sorted(ranges):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
+        else:
+            joined.append((start, stop))
+    return tuple(joined)
+
+
+def union(findings: tuple[Finding, ...]) -> tuple[tuple[Span, ...], tuple[Interval, ...]]:
+    """The spans and intervals that any of the findings covers."""
+    if len(findings) == 1:
+        return findings[0].spans, findings[0].intervals
+    pairs = [pair for finding in findings for pair in zip(finding.spans, finding.intervals, strict=True)]
+    first_s = {start: first for (start, _), (first, _) in pairs}
+    last_s = {stop: last for (_, stop), (_, last) in pairs}
+    spans = merged(span for span, _ in pairs)
+    return spans, tuple((first_s[start], last_s[stop]) for start, stop in spans)
+
+
+def time_text(seconds: float, step_s: float = 0.0) -> str:
+    """A time with the digits that tell it from samples `step_s` away; without a step, to a nanosecond or better."""
+    if not math.isfinite(seconds):
+        return str(seconds)
+    magnitude = math.floor(math.log10(abs(seconds) or 1))
+    decimals = 1 - math.floor(math.log10(step_s * 1.001)) if step_s > 0 else max(9, 9 - magnitude)
+    # A double holds no more than 16 digits.
+    text = np.format_float_positional(seconds, precision=max(0, min(decimals, 15 - magnitude)), trim="-")
+    return "0" if text == "-0" else text
+
+
+def _times_at(shot: Shot, indices: list[int]) -> list[float]:
+    """For increasing indices. Those that lie close together share one read."""
+    times: list[float] = []
+    start, block = 0, np.empty(0)
+    for index in indices:
+        if index >= start + len(block):
+            stop = indices[bisect_left(indices, index + _TIMES_PER_READ) - 1] + 1
+            start, block = index, shot.time.read(index, stop)
+        times.append(float(block[index - start]))
+    return times
