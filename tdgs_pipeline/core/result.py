@@ -51,9 +51,9 @@ class Result:
         The channels that broke or recovered.
     signature
         What later shots are compared with.
-    length, window, step_s
-        The record's samples, the half-open range of them that was judged, and their mean spacing. By default, the
-        source's.
+    length, window, extent_s
+        The record's samples, the half-open range of them that was judged, and the first and last time in that range.
+        By default, the source's.
     model
         The fingerprint of the model.
     source
@@ -73,7 +73,7 @@ class Result:
     signature: dict[str, NDArray[Any]] | None = None
     length: int = 0
     window: Span | None = None
-    step_s: float = 0.0
+    extent_s: Interval | None = None
     model: str = ""
     shot: str = ""
     array: str = ""
@@ -90,14 +90,20 @@ class Result:
         if self.source is not None and not self.length:
             start, stop = self.source.span
             settled |= {"length": self.source.samples.shape[1], "window": self.source.window}
-            if stop - start > 1:
-                settled["step_s"] = (self.source.time_at(stop - 1) - self.source.time_at(start)) / (stop - start - 1)
+            if stop > start:
+                settled["extent_s"] = self.source.time_at(start), self.source.time_at(stop - 1)
         vars(self).update(settled)
 
     @property
     def span(self) -> Span:
         """The half-open range of samples that was judged."""
         return self.window or (0, self.length)
+
+    @property
+    def step_s(self) -> float:
+        """The mean time between samples; 0 where it is not known."""
+        first_s, last_s = self.extent_s or (0.0, 0.0)
+        return (last_s - first_s) / max(1, self.span[1] - self.span[0] - 1)
 
     @cached_property
     def faults(self) -> tuple[Fault | None, ...]:

@@ -22,7 +22,7 @@ from tdgs_pipeline.reading.contents import OUTPUT_MARK
 FORMAT = 2
 _KIND = "result"
 _NAMES = ("model", "shot", "array", "file")
-_PLAIN_FIELDS = ("channels", "verdicts", "basis", "reason", "unexamined", "length", "window", "step_s")
+_PLAIN_FIELDS = ("channels", "verdicts", "basis", "reason", "unexamined", "length", "window", "extent_s")
 
 
 def write_result(path: Path, result: Result, provenance: Mapping[str, Any]) -> None:

@@ -38,7 +38,7 @@ def test_a_result_reads_back_as_it_was_written(tmp_path):
         findings=((), (*RESULT.findings[1], second), (), ()),
         reason="no signal",
         window=(1, 9),
-        step_s=1.0,
+        extent_s=(1.0, 8.0),
         unexamined=((3, 4),),
         basis=("shot", "history", "list", "shot"),
         events=(Event("/ece", "b/Größe", 2, "broke", "007", tdgs.Fault.SPIKES),),
