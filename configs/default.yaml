@@ -9,7 +9,7 @@ repeats: 2              # how often each example is learned from
 learning_rate: 0.00025
 simulated_share: 0.7    # the share of examples from the simulator, which keep the model general
 held_out_share: 0.25    # the share of shots kept back to test the result
-most_shots: 200         # a larger archive is sampled evenly
+most_shots: 200         # of a larger archive, this many arrays are drawn by lot
 devices: 1              # more than one trains with DDP
 workers: 1              # processes that prepare examples, per device
 precision: 32-true      # or bf16-mixed, where the hardware has it

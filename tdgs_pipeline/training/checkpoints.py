@@ -1,12 +1,13 @@
-"""The state of a run after each round. Safetensors files, so that resuming unpickles nothing."""
+"""The state of a run after each round, as Fabric saves and loads it: in safetensors files, so nothing is unpickled."""
 
-from collections.abc import Sequence
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
-import torch
-from torch import Tensor, nn
+from lightning.fabric.plugins import CheckpointIO
+from torch import Tensor
 
 from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import ModelError, OutputError
@@ -15,7 +16,7 @@ KEPT_ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Checkpoints:
+class Checkpoints(CheckpointIO):
     """The last few rounds of the run that `signature` identifies."""
 
     folder: Path
@@ -31,42 +32,48 @@ class Checkpoints:
     def rounds(self) -> list[int]:
         return sorted(int(path.stem.removeprefix("round-")) for path in self.folder.glob("round-*[0-9].safetensors"))
 
-    def save(self, finished: int, classifier: nn.Module, optimisers: Sequence[torch.optim.Optimizer]) -> None:
-        tensors = {f"weights/{name}": tensor for name, tensor in classifier.state_dict().items()}
-        for number, optimiser in enumerate(optimisers):
-            for parameter, state in optimiser.state_dict()["state"].items():
-                tensors |= {f"optimiser{number}/{parameter}/{name}": tensor for name, tensor in state.items()}
-        with replacing(self._path(finished)) as partial:
-            partial.write_bytes(safetensors.torch.save(tensors, {"signature": self.signature}))
-        self._path(finished - KEPT_ROUNDS).unlink(missing_ok=True)
+    def path(self, finished: int) -> Path:
+        return self.folder / f"round-{finished}.safetensors"
 
     def weights(self, finished: int) -> dict[str, Tensor]:
-        return self._section(finished, "weights")
-
-    def restore(self, finished: int, optimisers: Sequence[torch.optim.Optimizer]) -> None:
-        for number, optimiser in enumerate(optimisers):
-            stored = optimiser.state_dict()
-            for key, tensor in self._section(finished, f"optimiser{number}").items():
-                parameter, name = key.split("/")
-                stored["state"].setdefault(int(parameter), {})[name] = tensor
-            optimiser.load_state_dict(stored)
+        return self.load_checkpoint(self.path(finished))["classifier"]
 
     def remove(self) -> None:
         for finished in self.rounds():
-            self._path(finished).unlink()
+            self.remove_checkpoint(self.path(finished))
         if self.folder.is_dir() and not any(self.folder.iterdir()):
             self.folder.rmdir()
 
-    def _path(self, finished: int) -> Path:
-        return self.folder / f"round-{finished}.safetensors"
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Path | str, storage_options: Any = None) -> None:
+        """The nested state is stored as JSON, in which each tensor stands as its name."""
+        tensors: dict[str, Tensor] = {}
 
-    def _section(self, finished: int, section: str) -> dict[str, Tensor]:
-        path, prefix = self._path(finished), f"{section}/"
+        def set_aside(tensor: Tensor) -> dict[str, str]:
+            name = str(len(tensors))
+            tensors[name] = tensor.contiguous()
+            return {"tensor": name}
+
+        metadata = {"run": self.signature, "state": json.dumps(checkpoint, default=set_aside)}
+        with replacing(Path(path)) as partial:
+            partial.write_bytes(safetensors.torch.save(tensors, metadata))
+        for finished in self.rounds()[:-KEPT_ROUNDS]:
+            self.remove_checkpoint(self.path(finished))
+
+    def load_checkpoint(self, path: Path | str, map_location: Any = None, weights_only: Any = None) -> dict[str, Any]:
+        def restored(stored: dict[str, Any]) -> Any:
+            if stored.keys() == {"tensor"}:
+                return file.get_tensor(stored["tensor"]).clone()
+            # An optimiser numbers its parameters, and JSON has only text for keys.
+            return {int(key) if key.isdigit() else key: value for key, value in stored.items()}
+
         try:
             with safetensors.safe_open(path, framework="pt") as file:
-                if (file.metadata() or {}).get("signature") != self.signature:
-                    raise ModelError(f"{path}: belongs to a run with other shots, labels, settings, seed or model.")
-                names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
-                return {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}
-        except (safetensors.SafetensorError, OSError) as error:
+                metadata = file.metadata() or {}
+                if metadata.get("run") == self.signature:
+                    return json.loads(metadata["state"], object_hook=restored)
+        except (safetensors.SafetensorError, OSError, KeyError, ValueError) as error:
             raise ModelError(f"{path}: the checkpoint cannot be read ({error}).") from error
+        raise ModelError(f"{path}: belongs to a run with other shots, labels, settings, seed, model or release.")
+
+    def remove_checkpoint(self, path: Path | str) -> None:
+        Path(path).unlink(missing_ok=True)

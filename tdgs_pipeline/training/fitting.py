@@ -1,4 +1,4 @@
-"""The optimisation loop, on Lightning."""
+"""The optimisation loop, on Lightning Fabric, which brings the devices, the precision and the checkpoints."""
 
 import logging
 import os
@@ -8,18 +8,24 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
-import lightning
 import torch
+from lightning.fabric import Fabric
 from lightning.fabric.plugins.environments import LightningEnvironment
 from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.optim import AdamW, Muon, Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
+from tqdm import tqdm
 
 from tdgs_pipeline.core.errors import SettingsError
-from tdgs_pipeline.similarity.model import Model
+from tdgs_pipeline.similarity.model import Classifier, Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
-from tdgs_pipeline.training.examples import Case, Example
+from tdgs_pipeline.training.examples import Case
 from tdgs_pipeline.training.losses import losses
 from tdgs_pipeline.training.settings import TrainingSettings
 from tdgs_pipeline.training.stream import Round
@@ -29,101 +35,104 @@ _DECAYING_SHARE = 0.7
 _WEIGHT_DECAY = 0.05
 # The weights for a device's habits start from zero, and have only a short run to grow in.
 _FAMILIARITY_RATE = 0.02
+_MOST_THREADS = 8
 
 
-class Fitting(lightning.LightningModule):
+@dataclass(frozen=True)
+class Fitting:
     """Trains a copy of the model's classifier from the last round in `checkpoints`, and leaves its results there."""
 
-    def __init__(
-        self,
-        model: Model,
-        draw_case: Callable[[Generator], Case],
-        settings: TrainingSettings,
-        seed: int,
-        checkpoints: Checkpoints,
-        progress: bool,
-    ) -> None:
-        super().__init__()
-        self.automatic_optimization = False
-        self.classifier = deepcopy(model.classifier).train().requires_grad_(True)
-        self.architecture, self.draw_case, self.settings, self.seed = model.architecture, draw_case, settings, seed
-        self.checkpoints, self.progress = checkpoints, progress
-        self.finished_before = max(checkpoints.rounds(), default=0)
-        if self.finished_before:
-            self.classifier.load_state_dict(checkpoints.weights(self.finished_before))
+    model: Model
+    draw_shot: Callable[[Generator], Case]
+    settings: TrainingSettings
+    seed: int
+    checkpoints: Checkpoints
+    progress: bool
 
     def run(self, device: torch.device) -> None:
-        if self.finished_before >= self.settings.rounds:
-            return
         with _quiet_lightning():
-            lightning.Trainer(
+            Fabric(
                 accelerator=device.type,
                 devices=[device.index] if device.index and self.settings.devices == 1 else self.settings.devices,
                 strategy="ddp_spawn" if self.settings.devices > 1 else "auto",
-                # Otherwise Lightning takes any Slurm job for a request to train across its tasks.
-                plugins=[LightningEnvironment()],
+                # Without its plain environment, Lightning takes any Slurm job for a request to train across its tasks.
+                plugins=[LightningEnvironment(), self.checkpoints],
                 precision=self.settings.precision,
-                max_epochs=self.settings.rounds - self.finished_before,
-                reload_dataloaders_every_n_epochs=1,
-                barebones=True,
-            ).fit(self)
+            ).launch(self._fit)
 
-    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        """Muon for the hidden matrices, where it needs far fewer steps than Adam, and Adam for the rest."""
-        matrices, habits, rest = (list[torch.Tensor]() for _ in range(3))
-        for name, parameter in self.classifier.named_parameters():
-            hidden = parameter.ndim == 2 and min(parameter.shape) >= 16
-            (habits if name == "from_familiarity" else matrices if hidden else rest).append(parameter)
-        rate = self.settings.learning_rate
-        groups: list[dict[str, Any]] = [{"params": rest}, {"params": habits, "lr": _FAMILIARITY_RATE}]
-        optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0)]
-        if matrices:
-            optimisers.append(torch.optim.Muon(matrices, rate, _WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"))
-        self.peak_rates = [[group["lr"] for group in optimiser.param_groups] for optimiser in optimisers]
-        if self.finished_before:
-            self.checkpoints.restore(self.finished_before, optimisers)
-        return optimisers
+    def _fit(self, fabric: Fabric) -> None:
+        settings = self.settings
+        spare = (os.cpu_count() or 1) // settings.devices - settings.workers
+        torch.set_num_threads(max(1, min(spare, torch.get_num_threads(), _MOST_THREADS)))
+        classifier = deepcopy(self.model.classifier).train().requires_grad_(True)
+        objective = fabric.setup_module(_Objective(classifier))
+        optimisers = _optimisers(classifier, settings.learning_rate)
+        schedules = [LambdaLR(optimiser, lambda step: _pace(step, settings)) for optimiser in optimisers]
+        state: dict[str, Any] = {"classifier": classifier}
+        for number, (optimiser, schedule) in enumerate(zip(optimisers, schedules, strict=True)):
+            state |= {f"optimiser {number}": optimiser, f"schedule {number}": schedule}
+        if resumed := max(self.checkpoints.rounds(), default=0):
+            fabric.load(self.checkpoints.path(resumed), state)
 
-    def train_dataloader(self) -> DataLoader[Example]:
-        seed = (self.seed, self.finished_before + self.current_epoch, self.global_rank)
-        batches = Round(self.draw_case, self.architecture, self.settings, seed)
-        return DataLoader(batches, batch_size=None, num_workers=self.settings.workers)
+        telling, started = self.progress and fabric.is_global_zero, time.monotonic()
+        for finished in range(resumed, settings.rounds):
+            where, loss_sum = f"round {finished + 1} of {settings.rounds}", 0.0
+            batches = self._batches(finished, fabric.global_rank)
+            for batch in tqdm(batches, where, settings.steps_per_round, leave=False, disable=None if telling else True):
+                loss = objective(batch)
+                if not loss.isfinite():
+                    raise SettingsError(f"Training diverged in {where}. Lower learning_rate in the config.")
+                classifier.zero_grad()
+                fabric.backward(loss)
+                nn.utils.clip_grad_norm_(classifier.parameters(), 1.0)
+                for optimiser, schedule in zip(optimisers, schedules, strict=True):
+                    optimiser.step()
+                    schedule.step()
+                loss_sum += loss.item()
+            fabric.save(self.checkpoints.path(finished + 1), state)
+            if telling:
+                left_s = (time.monotonic() - started) * (settings.rounds - finished - 1) / (finished + 1 - resumed)
+                print(f"{where}: loss {loss_sum / settings.steps_per_round:.4f}, {left_s:.0f} s left", file=sys.stderr)
 
-    def on_fit_start(self) -> None:
-        self.started, self.recent_loss = time.monotonic(), 0.0
-        spare = (os.cpu_count() or 1) // self.settings.devices - self.settings.workers
-        torch.set_num_threads(max(1, min(spare, torch.get_num_threads(), 8)))
+    def _batches(self, finished: int, rank: int) -> Iterator[dict[str, NDArray[Any]]]:
+        batches = Round(self.draw_shot, self.model.architecture, self.settings, (self.seed, finished, rank))
+        yield from DataLoader(batches, batch_size=None, num_workers=self.settings.workers, collate_fn=_as_arrays)
 
-    def training_step(self, batch: Example, batch_index: int) -> None:
-        step = (self.finished_before + self.current_epoch) * self.settings.steps_per_round + batch_index
-        left = 1 - step / (self.settings.rounds * self.settings.steps_per_round)
-        pace = min(1, (step + 1) / _WARM_UP_STEPS, left / _DECAYING_SHARE)
-        loss = torch.stack(list(losses(self.classifier, batch).values())).sum()
-        if not loss.isfinite():
-            raise SettingsError(f"Training diverged at step {step + 1}. Lower learning_rate in the config.")
-        self.classifier.zero_grad()
-        self.manual_backward(loss)
-        torch.nn.utils.clip_grad_norm_(self.classifier.parameters(), 1.0)
-        for optimiser, rates in zip(self.trainer.optimizers, self.peak_rates, strict=True):
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * pace
-            optimiser.step()
-        self.recent_loss += (loss.item() - self.recent_loss) / min(batch_index + 1, 200)
-        if sys.stderr.isatty():
-            self._tell_progress(batch_index + 1, end="\r")
 
-    def on_train_epoch_end(self) -> None:
-        if self.trainer.is_global_zero:
-            finished = self.finished_before + self.current_epoch + 1
-            self.checkpoints.save(finished, self.classifier, self.trainer.optimizers)
-        self._tell_progress(self.settings.steps_per_round, end="\n")
+class _Objective(nn.Module):
+    """The loss as one forward pass, which is what Fabric casts and keeps in step across devices."""
 
-    def _tell_progress(self, steps: int, end: str) -> None:
-        if self.progress and self.trainer.is_global_zero:
-            rounds = self.current_epoch + steps / self.settings.steps_per_round
-            left_s = (time.monotonic() - self.started) * ((self.settings.rounds - self.finished_before) / rounds - 1)
-            where = f"round {self.finished_before + self.current_epoch + 1} of {self.settings.rounds}"
-            print(f"{where}: loss {self.recent_loss:.4f}, {left_s:5.0f} s left", end=end, file=sys.stderr, flush=True)
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, arrays: dict[str, NDArray[Any]]) -> Tensor:
+        """Takes arrays, because Fabric would round tensors to the mixed precision."""
+        device = next(self.parameters()).device
+        batch = {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
+        return torch.stack(list(losses(self.classifier, batch).values())).sum()
+
+
+def _as_arrays(batch: Any) -> dict[str, NDArray[Any]]:
+    """A worker sends arrays through a pipe. Tensors need shared memory, and where that runs out the loader hangs."""
+    return {name: tensor.numpy() for name, tensor in batch.items()}
+
+
+def _optimisers(classifier: Classifier, rate: float) -> list[Optimizer]:
+    """Muon for the hidden matrices, where it needs far fewer steps than Adam, and Adam for the rest."""
+    matrices, habits, rest = (list[Tensor]() for _ in range(3))
+    for name, parameter in classifier.named_parameters():
+        hidden = parameter.ndim == 2 and min(parameter.shape) >= 16
+        (habits if name == "from_familiarity" else matrices if hidden else rest).append(parameter)
+    groups: list[dict[str, Any]] = [{"params": rest}, {"params": habits, "lr": _FAMILIARITY_RATE}]
+    adam = AdamW(groups, rate, (0.9, 0.98), weight_decay=0)
+    return [adam, Muon(matrices, rate, _WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw")] if matrices else [adam]
+
+
+def _pace(step: int, settings: TrainingSettings) -> float:
+    """The share of the peak learning rate: a short rise, a plateau, and a linear fall to zero."""
+    left = 1 - step / (settings.rounds * settings.steps_per_round)
+    return min(1, (step + 1) / _WARM_UP_STEPS, left / _DECAYING_SHARE)
 
 
 @contextmanager

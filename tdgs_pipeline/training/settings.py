@@ -8,7 +8,9 @@ from pydantic import Field
 from tdgs_pipeline.core.settings import OperatingPoint, Settings, read_yaml
 from tdgs_pipeline.similarity.model import Architecture
 
-CONFIGS = Path(__file__).parents[1] / "configs"
+# An installed package holds the folder. In a checkout it lies beside the package.
+_PACKAGE = Path(__file__).parents[1]
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
 class TrainingSettings(Settings):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,7 @@ from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
-from tdgs_pipeline.training import validation
+from tdgs_pipeline.training import fitting, validation
 from tdgs_pipeline.training.checkpoints import Checkpoints
 from tdgs_pipeline.training.own_cases import OwnCases
 from tdgs_pipeline.training.own_shots import prepare, split
@@ -134,15 +136,15 @@ def test_the_starting_model_is_written_when_errors_do_not_fall(tmp_path):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
-    config, save = settings(architecture=Architecture(width=16)), Checkpoints.save
+    config, save = settings(architecture=Architecture(width=16)), Checkpoints.save_checkpoint
     unbroken = tdgs.train(config=config, seed=3).model
 
-    def save_and_fail(*arguments):
-        save(*arguments)
+    def save_and_fail(*arguments, **keywords):
+        save(*arguments, **keywords)
         raise RuntimeError("power cut")
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="power cut"):
-        patch.setattr(Checkpoints, "save", save_and_fail)
+        patch.setattr(Checkpoints, "save_checkpoint", save_and_fail)
         tdgs.train(out=tmp_path / "m", config=config, seed=3)
     with pytest.raises(OutputError, match="--resume"):
         tdgs.train(out=tmp_path / "m", config=config, seed=3)
@@ -215,3 +217,28 @@ def test_a_bad_config_gets_one_line(tdgs_command, folder, text, cause):
     assert (run.status, run.err.count("\n")) == (1, 1)
     assert "bad.yaml" in run.err
     assert cause in run.err
+
+
+def command_in_a_process(folder, config, **options):
+    (folder / "config.yaml").write_text(f"steps_per_round: 2\nchannels_per_step: 64\n{config}")
+    call = ["train", "--config", "config.yaml", "--out", "m"]
+    program = [sys.executable, "-c", "from tdgs_pipeline.cli.main import main; main()", *call]
+    return subprocess.Popen(program, cwd=folder, stderr=subprocess.PIPE, text=True, **options)
+
+
+def test_a_terminated_run_fails_and_leaves_its_checkpoints(tmp_path):
+    with command_in_a_process(tmp_path, "rounds: 9999\nworkers: 0") as run:
+        assert run.stderr.readline().startswith("round 1 of 9999")
+        run.terminate()
+    assert run.returncode != 0
+    assert (list(tmp_path.glob("m.checkpoints/round-*")) != [], (tmp_path / "m").exists()) == (True, False)
+
+
+def test_a_worker_needs_no_shared_memory(monkeypatch):
+    """Tensors that cross processes go through a file in shared memory, which a small container lacks."""
+    seen, forward = [], fitting._Objective.forward
+    monkeypatch.setattr(
+        fitting._Objective, "forward", lambda self, batch: seen.extend(batch.values()) or forward(self, batch)
+    )
+    tdgs.train(config=settings(rounds=1, workers=1))
+    assert {type(values) for values in seen} == {np.ndarray}
