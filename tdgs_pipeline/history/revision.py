@@ -1,0 +1,128 @@
+"""Changing a result for what earlier shots or a list say, and changing it back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import astuple, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tdgs_pipeline.core.findings import Finding
+from tdgs_pipeline.core.labels import CORRECT, UNKNOWN, Labels
+from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.verdict import Fault, Verdict
+from tdgs_pipeline.judging import support
+
+# Entries of the signature that hold what a revision replaced.
+_ALONE, _ALONE_PAIRS = "alone", "alone_pairs"
+
+
+class Suspicion(NamedTuple):
+    """The chance that a channel has a fault throughout a shot."""
+
+    chance: float
+    fault: Fault
+    partner: int | None = None
+
+
+def suspected(result: Result, suspicions: Mapping[int, Suspicion]) -> Result:
+    """No pair is likelier to be similar than each of its channels is to be sound. The judging rule then decides."""
+    if not suspicions:
+        return result
+    rows = list(suspicions)
+    ceiling = np.float32([1 - suspicions[row].chance for row in rows])
+    similarity = result.similarity.copy()
+    similarity[rows] = np.minimum(similarity[rows], ceiling[:, None])
+    similarity[:, rows] = np.minimum(similarity[:, rows], ceiling)
+    similarity[rows, rows] = result.similarity[rows, rows]
+    backing, cut = support(similarity, result.operating_point.degree), result.operating_point.cut
+    verdicts, findings, basis = list(result.verdicts), list(result.findings), list(result.basis)
+    for row in np.flatnonzero(backing < cut).tolist():
+        suspicion = suspicions.get(row, Suspicion(0, Fault.UNKNOWN))
+        if verdicts[row] == Verdict.CORRECT:
+            verdicts[row], basis[row] = Verdict.INCORRECT, "history"
+        elif 1 - suspicion.chance >= cut:
+            continue
+        findings[row] = _throughout(result, row, suspicion.fault, suspicion.partner)
+    return replace(
+        result,
+        verdicts=tuple(verdicts),
+        scores=np.fmax(result.scores, 1 - backing),
+        similarity=similarity,
+        findings=tuple(findings),
+        basis=tuple(basis),
+    )
+
+
+def obeying(result: Result, listed: Labels) -> Result:
+    """Listed channels leave the pairs, so that no operating point overrules the list. Missing ones stay missing."""
+    rows = np.flatnonzero((listed.incorrect != UNKNOWN) & ~result.having(Verdict.MISSING))
+    if not len(rows):
+        return result
+    verdicts, findings, basis = list(result.verdicts), list(result.findings), list(result.basis)
+    for row in rows.tolist():
+        basis[row] = "list"
+        if listed.incorrect[row] == CORRECT:
+            verdicts[row], findings[row] = Verdict.CORRECT, ()
+        else:
+            fault = (listed.faults and listed.faults[row]) or result.faults[row] or Fault.UNKNOWN
+            verdicts[row], findings[row] = Verdict.INCORRECT, _throughout(result, row, fault)
+    scores, similarity = result.scores.copy(), result.similarity.copy()
+    scores[rows] = listed.incorrect[rows] != CORRECT
+    similarity[rows] = similarity[:, rows] = np.nan
+    return replace(
+        result,
+        verdicts=tuple(verdicts),
+        scores=scores,
+        similarity=similarity,
+        findings=tuple(findings),
+        basis=tuple(basis),
+    )
+
+
+def reversible(revised: Result, original: Result, rows: list[int]) -> Result:
+    """The revised result, carrying what `alone` needs. Only pairs with one of `rows` may have changed."""
+    if revised is original:
+        return revised
+    changed = sorted({*rows, *np.flatnonzero(revised.scores > original.scores).tolist()})
+    replaced = [
+        (row, original.verdicts[row], float(original.scores[row]), list(map(astuple, original.findings[row])))
+        for row in changed
+    ]
+    kept = {_ALONE: np.frombuffer(json.dumps(replaced).encode(), np.uint8), _ALONE_PAIRS: original.similarity[changed]}
+    return replace(revised, signature=(original.signature or {}) | kept)
+
+
+def alone(result: Result) -> Result:
+    """The result as its own shot gave it, before any revision."""
+    signature = dict(result.signature or {})
+    if _ALONE not in signature:
+        return replace(result, events=()) if result.events else result
+    verdicts, findings = list(result.verdicts), list(result.findings)
+    scores, similarity = result.scores.copy(), result.similarity.copy()
+    replaced = json.loads(signature.pop(_ALONE).tobytes())
+    for (row, verdict, score, found), pairs in zip(replaced, signature.pop(_ALONE_PAIRS), strict=True):
+        verdicts[row], scores[row] = verdict, score
+        similarity[row] = similarity[:, row] = pairs
+        findings[row] = tuple(
+            Finding(Fault(fault), tuple(map(tuple, spans)), tuple(map(tuple, intervals)), partner)
+            for fault, spans, intervals, partner in found
+        )
+    return replace(
+        result,
+        verdicts=tuple(verdicts),
+        scores=scores,
+        similarity=similarity,
+        findings=tuple(findings),
+        basis=(),
+        events=(),
+        signature=signature or None,
+    )
+
+
+def _throughout(result: Result, row: int, fault: Fault, partner: int | None = None) -> tuple[Finding, ...]:
+    """A finding over all that was judged, followed by the channel's findings of other kinds."""
+    times_s = (result.signature or {}).get("span_s", np.full(2, np.nan))
+    others = [finding for finding in result.findings[row] if finding.fault not in (fault, Fault.UNKNOWN)]
+    partner = next((finding.partner for finding in result.findings[row] if finding.fault == fault), partner)
+    return Finding(fault, (result.span,), ((float(times_s[0]), float(times_s[1])),), partner), *others
