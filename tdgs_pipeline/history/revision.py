@@ -122,7 +122,6 @@ def alone(result: Result) -> Result:
 
 def _throughout(result: Result, row: int, fault: Fault, partner: int | None = None) -> tuple[Finding, ...]:
     """A finding over all that was judged, followed by the channel's findings of other kinds."""
-    times_s = (result.signature or {}).get("span_s", np.full(2, np.nan))
     others = [finding for finding in result.findings[row] if finding.fault not in (fault, Fault.UNKNOWN)]
     partner = next((finding.partner for finding in result.findings[row] if finding.fault == fault), partner)
-    return Finding(fault, (result.span,), ((float(times_s[0]), float(times_s[1])),), partner), *others
+    return Finding(fault, (result.span,), (result.extent_s,), partner), *others
