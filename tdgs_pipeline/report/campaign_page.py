@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from tdgs_pipeline.core.verdict import Fault, Verdict
+from tdgs_pipeline.outputs.verdicts import Record
 from tdgs_pipeline.report.page import relative_link, write_page
 
 
@@ -28,6 +30,31 @@ class _Diagnostic:
 
     array: str
     rows: dict[tuple[str, int], int] = field(default_factory=dict)
+
+
+class LeftOut(NamedTuple):
+    """An input, or a part of one, that gave no verdicts."""
+
+    state: Literal["failed", "skipped"]
+    file: str
+    cause: str
+
+
+def write_campaign_report(
+    path: Path, arrays: Iterable[tuple[Record, Path | None]], left_out: Iterable[LeftOut] = ()
+) -> None:
+    """Write the page from each array's JSON record and the path of its own page, if it has one."""
+    entries = (
+        Entry(
+            record["shot"],
+            record["array"],
+            record["file"],
+            *(tuple(channel[key] for channel in record["channels"]) for key in ("name", "verdict", "fault")),  # type: ignore[arg-type]
+            page=page or path,
+        )
+        for record, page in arrays
+    )
+    write_campaign_page(entries, path, [f"{file}: {cause}" for _, file, cause in left_out])
 
 
 def write_campaign_page(entries: Iterable[Entry], path: Path | str, failures: Sequence[str] = ()) -> None:
