@@ -1,8 +1,6 @@
-"""The one pass over the samples: a record of any length becomes a few statistics per time bin."""
+"""The one pass over the samples: a record of any length becomes a few statistics per cell of time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,11 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Samples
+from tdgs_pipeline.similarity.cells import BINS, PROBES, Cells, Digest, blank_statistics, merge_into
 
-BINS = 128
-PROBES = 8
-# A bin is summed from cells, so that a block of any shape holds whole cells.
-_WIDEST_CELL = 1024
+__all__ = ["BINS", "PROBES", "Digest", "divided", "even_bins", "scan"]
+
+# Cells are measured in narrow pieces, so that a block of any shape holds whole ones.
+_WIDEST_PIECE = 1024
+_MOST_CELLS = 1 << 18
 _CPU_TILE_SAMPLES_PER_THREAD = 1 << 18
 _TRANSPOSED_ROWS, _LARGE_CELL = 32, 100_000
 # Any number of samples of this size can be summed in float64.
@@ -24,101 +24,56 @@ _LARGEST = 1e290
 _GPU_BLOCK_SAMPLES = 1 << 26
 
 
-@dataclass(frozen=True)
-class Digest:
-    """Float64 statistics of shape (channel, bin) in the signals' unit, NaN where a bin is empty.
-
-    Attributes
-    ----------
-    step, leap
-        The mean and the largest change between consecutive samples.
-    repeated, present
-        The shares of samples that equal the one before, and that are finite.
-    probes
-        (channel, bin, PROBES) single samples, taken at the same instants in every channel.
-    bounds
-        (bin, 2) half-open sample ranges. In a very short record several bins cover the same samples.
-    """
-
-    mean: Tensor
-    high: Tensor
-    low: Tensor
-    step: Tensor
-    leap: Tensor
-    repeated: Tensor
-    present: Tensor
-    probes: Tensor
-    bounds: NDArray[np.int64]
-
-    def statistics(self) -> dict[str, Tensor]:
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "bounds"}
-
-    def of_rows(self, rows: NDArray[np.intp]) -> "Digest":
-        if len(rows) == len(self.mean):
-            return self
-        return Digest(**{name: values[rows] for name, values in self.statistics().items()}, bounds=self.bounds)
-
-    def stretched(self, bins: NDArray[np.intp]) -> "Digest":
-        """Only these bins, repeated as needed to make up the full number."""
-        if len(bins) == BINS:
-            return self
-        chosen = stretch(bins)
-        kept = {name: values[:, chosen] for name, values in self.statistics().items()}
-        return Digest(**kept, bounds=self.bounds[chosen])
+def even_bins(length: int) -> NDArray[np.int64]:
+    """The edges of bins with equal numbers of samples, in a record of at least two."""
+    bins = min(BINS, length - 1)
+    pieces_per_bin = -(-(length - 1) // (bins * _WIDEST_PIECE))
+    return divided(1, length, bins * pieces_per_bin)[::pieces_per_bin]
 
 
-def stretch(bins: NDArray[np.intp]) -> NDArray[np.intp]:
-    """These bins in order, repeated evenly to make up the full number."""
-    return bins[np.arange(BINS) * len(bins) // BINS]
+def divided(start: int, stop: int, parts: int) -> NDArray[np.int64]:
+    """The edges of nearly equal parts. The wider ones come first, so that there are only two runs to measure."""
+    width, wide_parts = divmod(stop - start, parts)
+    numbers = np.arange(parts + 1)
+    return start + numbers * width + np.minimum(numbers, wide_parts)
 
 
-def scan(samples: Samples, span: tuple[int, int], device: torch.device) -> Digest:
-    """Digest the half-open `span` of at least two samples. Its first sample counts through the step from it."""
-    channels, (start, stop) = samples.shape[0], span
-    bins = min(BINS, stop - start - 1)
-    cells_per_bin = -(-(stop - start - 1) // (bins * _WIDEST_CELL))
-    width, wide_cells = divmod(stop - start - 1, bins * cells_per_bin)
-    cells = np.arange(bins * cells_per_bin + 1)
-    edges = start + 1 + cells * width + np.minimum(cells, wide_cells)
-    bounds = np.stack([edges[:-1:cells_per_bin], edges[cells_per_bin::cells_per_bin]], axis=1)
-    instants = (bounds[:, :1] + np.diff(bounds) * _probe_places()[:bins]).astype(np.int64).ravel()
-
-    sums = torch.zeros(5, channels, bins, dtype=torch.float64, device=device)
-    peaks = torch.full((3, channels, bins), -torch.inf, dtype=torch.float64, device=device)
-    probes = torch.empty(channels, len(instants), dtype=torch.float64, device=device)
-    for rows, first, last in _blocks(samples, width, len(cells) - 1, device):
-        origin = int(edges[first]) - 1
-        block = _as_tensor(samples.read(rows, slice(origin, int(edges[last]))), device)
-        for left, right in pairwise(sorted({first, min(max(wide_cells, first), last), last})):
-            part = block[:, edges[left] - 1 - origin : edges[right] - origin]
-            cell_sums, cell_peaks = _cell_statistics(part, right - left)
-            owner = torch.from_numpy(cells[left:right] // cells_per_bin).to(device)
-            sums[:, rows].scatter_add_(2, owner.expand_as(cell_sums), cell_sums)
-            peaks[:, rows].scatter_reduce_(2, owner.expand_as(cell_peaks), cell_peaks, "amax")
-        probed = slice(*np.searchsorted(instants, edges[[first, last]]))
+def scan(samples: Samples, edges: NDArray[np.int64], instants: NDArray[np.int64], device: torch.device) -> Cells:
+    """Cells that have these `edges`, from 1 on, and more between them where they are far apart."""
+    channels = samples.shape[0]
+    pieces, owners = _pieces(edges, max(1, _MOST_CELLS // (channels * len(edges))))
+    widths = pieces[1:] - pieces[:-1]
+    new_widths = (np.flatnonzero(widths[1:] != widths[:-1]) + 1).tolist()
+    sums, peaks = blank_statistics(channels, owners[-1] + 1, device)
+    probes = sums.new_empty(channels, len(instants))
+    for rows, first, last in _blocks(samples, int(widths.max()), len(widths), device):
+        origin = int(pieces[first]) - 1
+        block = _as_tensor(samples.read(rows, slice(origin, int(pieces[last]))), device)
+        for left, right in pairwise([first, *(cut for cut in new_widths if first < cut < last), last]):
+            measured = _cell_statistics(block[:, pieces[left] - 1 - origin : pieces[right] - origin], right - left)
+            if owners[-1] + 1 == len(owners):
+                sums[:, rows, left:right], peaks[:, rows, left:right] = measured
+            else:
+                merge_into(sums[:, rows], peaks[:, rows], owners[left:right], *measured)
+        probed = slice(*np.searchsorted(instants, pieces[[first, last]]))
         columns = torch.from_numpy(instants[probed] - origin).to(device)
         probes[rows, probed] = block.gather(1, columns.expand(len(block), -1))
-
-    total, travel, changes, count, steps = sums
-    high, negated_low, leap = peaks.nan_to_num_(neginf=torch.nan)
-    steps.clamp_(min=1e-9)
-    present = count / torch.from_numpy(bounds[:, 1] - bounds[:, 0]).to(device)
-    probes = (
-        probes.nan_to_num_(torch.nan, torch.nan, torch.nan).clamp_(-_LARGEST, _LARGEST).view(channels, bins, PROBES)
-    )
-    bounds[0, 0] = start
-    digest = Digest(
-        total / count, high, -negated_low, travel / steps, leap, (steps - changes) / steps.clamp(min=1), present,
-        probes, bounds,
-    )  # fmt: skip
-    return digest.stretched(np.arange(bins))
+    probes.nan_to_num_(torch.nan, torch.nan, torch.nan).clamp_(-_LARGEST, _LARGEST)
+    return Cells(pieces[np.searchsorted(owners, np.arange(owners[-1] + 2))], sums, peaks, instants, probes)
 
 
-@lru_cache
-def _probe_places() -> NDArray[np.float64]:
-    """Where each probe lies in its bin. Uneven, so that no periodic signal is always met at the same phase."""
-    order = np.arange(BINS * PROBES).reshape(BINS, PROBES)
-    return (order % PROBES + order**2 * 0.6180339887 % 1) / PROBES
+def _pieces(edges: NDArray[np.int64], most_cells_between: int) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """The edges of the pieces to measure, and the cell that each belongs to."""
+    widths = edges[1:] - edges[:-1]
+    if widths.max() <= _WIDEST_PIECE:
+        return edges, np.arange(len(widths))
+    counts = -(-widths // _WIDEST_PIECE)
+    stretch = np.repeat(np.arange(len(widths)), counts)
+    place = np.arange(len(stretch)) - (counts.cumsum() - counts)[stretch]
+    width, wide_pieces = np.divmod(widths[stretch], counts[stretch])
+    cells = np.minimum(counts, most_cells_between)
+    owners = (cells.cumsum() - cells)[stretch] + place * cells[stretch] // counts[stretch]
+    return np.append(edges[stretch] + place * width + np.minimum(place, wide_pieces), edges[-1]), owners
 
 
 def _blocks(samples: Samples, width: int, cells: int, device: torch.device) -> Iterator[tuple[slice, int, int]]:

@@ -1,64 +1,155 @@
-"""What needs no classifier: which channels are missing, constant or have gaps, over the span that most cover."""
+"""What needs no classifier: the time worth examining, its digest, and the missing, constant and gapped channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.similarity.scan import BINS, Digest, scan, stretch
+from tdgs_pipeline.core.excerpt import Excerpt, outside
+from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Shot
+from tdgs_pipeline.core.timebase import TimeBase, UniformTime
+from tdgs_pipeline.similarity import quiet
+from tdgs_pipeline.similarity.blanks import blank_spans
+from tdgs_pipeline.similarity.cells import BINS, Cells, Digest, probe_instants
+from tdgs_pipeline.similarity.scan import divided, even_bins, scan
 
 # Shares of the record. A stray NaN is no fault, nor is a record that starts late or ends early.
 _SMALLEST_GAP = 0.01
 _SHORTEST_RECORD = 0.5
+_FINE_CELLS, _NARROWEST_FINE_CELL = 2048, 4
+# The ratio of the slowest to the fastest quarter of a record, beyond which its times are read in full.
+_UNEVEN = 1.2
+_TIME_MARKS, _BY_SAMPLES = 1 << 14, 0.15
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The digest of every channel, two (N,) masks, and the (N, bin) mask of gaps that count as a fault."""
+    """One shot before it is judged.
+
+    Attributes
+    ----------
+    missing, constant, skipped
+        (N,) masks that exclude each other. The first two hold for the examined time.
+    gaps
+        (N, bin) the gaps that count as a fault.
+    unexamined
+        The half-open spans of samples within the shot's window that the digest leaves out.
+    samples
+        How many were examined.
+    """
 
     digest: Digest
     missing: NDArray[np.bool_]
     constant: NDArray[np.bool_]
+    skipped: NDArray[np.bool_]
     gaps: NDArray[np.bool_]
+    unexamined: tuple[tuple[int, int], ...]
+    samples: int
 
     @property
     def varying(self) -> NDArray[np.intp]:
         """The rows that a classifier gets to see."""
-        return np.flatnonzero(~self.missing & ~self.constant)
+        return np.flatnonzero(~(self.missing | self.constant | self.skipped))
 
 
 def survey(shot: Shot, device: torch.device) -> Survey:
-    """Scan a shot of at least two samples."""
-    span = shot.span
-    while True:
-        digest = scan(shot.samples, span, device)
-        present = digest.present.numpy(force=True)
-        missing = present.max(1) == 0
-        if missing.all() or present[~missing].min() == 1:
-            gaps = np.zeros(present.shape, dtype=bool)
-            break
-        usual = np.quantile(present[~missing], 0.5, axis=0, method="higher")
-        covered = np.flatnonzero(usual) if usual.any() else np.arange(BINS)
-        span = int(digest.bounds[covered[0], 0]), int(digest.bounds[covered[-1], 1])
-        # Long padding would leave the signal few bins, so look again at the rest.
-        if covered[-1] - covered[0] > BINS // 2 or span[1] - span[0] < 2:
-            chosen = stretch(covered)
-            digest, present = digest.stretched(covered), present[:, chosen]
-            missing = present.max(1) == 0
-            gaps = _gaps(present, usual[chosen], span[1] - span[0]) & ~missing[:, None]
-            break
-    spread = digest.high.nan_to_num(-torch.inf).amax(1) - digest.low.nan_to_num(torch.inf).amin(1)
-    return Survey(digest, missing, (spread == 0).numpy(force=True) & ~missing, gaps)
+    """Scan a shot of at least two samples. It is scanned again only if some of its time is left out."""
+    skipped = np.zeros(len(shot.channels), dtype=bool)
+    skipped[list(shot.skipped)] = True
+
+    def scanned(excerpt: Excerpt) -> tuple[Cells, NDArray[np.int64], NDArray[np.intp]]:
+        bin_edges = _bin_edges(excerpt, shot.time)
+        cells = scan(excerpt, bin_edges, probe_instants(bin_edges), device)
+        return cells, bin_edges, np.flatnonzero((_spread(cells) > 0) & ~skipped)
+
+    excerpt = Excerpt(shot.samples, np.array([shot.span]))
+    cells, bin_edges, rows = scanned(excerpt)
+    blanks = blank_spans(excerpt, cells, rows)
+    if len(blanks):
+        rest = excerpt.without(blanks)
+        if rest.shape[1] < 2:
+            return replace(summarise(cells, bin_edges, excerpt, shot.span, skipped), unexamined=(shot.span,), samples=0)
+        excerpt = rest
+        cells, bin_edges, rows = scanned(excerpt)
+    if signal := _signal_span(excerpt, cells, bin_edges, rows):
+        excerpt = excerpt.without(outside(np.array([signal]), (0, excerpt.shape[1])))
+        cells, bin_edges, rows = scanned(excerpt)
+    return summarise(cells, bin_edges, excerpt, shot.span, skipped)
 
 
-def _gaps(present: NDArray[np.float64], usual: NDArray[np.float64], samples: int) -> NDArray[np.bool_]:
+def summarise(
+    cells: Cells, bin_edges: NDArray[np.int64], excerpt: Excerpt, span: tuple[int, int], skipped: NDArray[np.bool_]
+) -> Survey:
+    """From the cells of an `excerpt` of the `span` that was to be judged."""
+    digest, spread = cells.digest(bin_edges), _spread(cells)
+    missing, samples = (spread < 0) & ~skipped, excerpt.shape[1]
+    gaps, present = np.zeros((len(spread), BINS), dtype=bool), digest.present.numpy(force=True)
+    usable = ~missing & ~skipped
+    if present.min() < 1 and usable.any():
+        gaps[usable] = _gaps(present[usable], samples)
+    digest = replace(digest, bounds=excerpt.spans_in_record(digest.bounds))
+    unexamined = tuple((start, stop) for start, stop in outside(excerpt.spans, span).tolist())
+    return Survey(digest, missing, (spread == 0) & ~skipped, skipped, gaps, unexamined, samples)
+
+
+def _spread(cells: Cells) -> NDArray[np.float64]:
+    """The range of each channel; -inf if it has no samples."""
+    return cells.table.high.max(1) + cells.table.negated_low.max(1)
+
+
+def _bin_edges(excerpt: Excerpt, time: TimeBase) -> NDArray[np.int64]:
+    """Bins of equal numbers of samples or, where these would differ much in duration, mostly of equal time."""
+    length = excerpt.shape[1]
+    edges = even_bins(length)
+    if isinstance(time, UniformTime) or length <= 2 * BINS:
+        return edges
+    start, stop = excerpt.spans[0, 0], excerpt.spans[-1, 1]
+    landmarks = np.linspace(start, stop - 1, 5).astype(np.int64)
+    times = np.array([time.read(index, index + 1)[0] for index in landmarks.tolist()])
+    paces = np.diff(times) / np.diff(landmarks)
+    if not paces.max() > _UNEVEN * paces.min():
+        return edges
+    marks = divided(0, length - 1, min(_TIME_MARKS, (length - 1) // 2))
+    durations = _durations(time, excerpt.in_record(marks)) * np.diff(marks)
+    if not durations.sum() > 0:
+        return edges
+    # Fast sampling is switched on for a reason, so it keeps a part of its share.
+    weights = (1 - _BY_SAMPLES) * durations / durations.sum() + _BY_SAMPLES * np.diff(marks) / (length - 1)
+    by_time = 1 + np.interp(np.linspace(0, 1, BINS + 1), np.append(0, weights.cumsum()), marks).round().astype(np.int64)
+    widths = np.diff(by_time)
+    return np.unique(by_time) if widths.max() > 2 * max(1, widths.min()) else edges
+
+
+def _durations(time: TimeBase, marks: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Of one sample between each two `marks`. A pause in the record is no time to spend bins on."""
+    blocks = np.split(marks, np.flatnonzero(np.diff(marks // BLOCK_SAMPLES)) + 1)
+    times = np.concatenate([time.read(int(each[0]), int(each[-1]) + 1)[each - each[0]] for each in blocks])
+    paces = np.pad(np.diff(times) / np.diff(marks), 1, mode="reflect")
+    return np.median([paces[:-2], paces[1:-1], paces[2:]], axis=0)
+
+
+def _signal_span(
+    excerpt: Excerpt, cells: Cells, bin_edges: NDArray[np.int64], rows: NDArray[np.intp]
+) -> tuple[int, int] | None:
+    length = excerpt.shape[1]
+    if length < quiet.SHORTEST_RECORD or len(rows) < 3:
+        return None
+    if not quiet.is_mostly_baseline(cells.merged(np.searchsorted(cells.edges, bin_edges)), rows):
+        return None
+    wanted = min(_FINE_CELLS, length // _NARROWEST_FINE_CELL)
+    if len(cells) < wanted / 2:
+        cells = scan(excerpt, divided(1, length, wanted), cells.instants[:0], cells.sums.device)
+    return quiet.signal_span(cells, rows)
+
+
+def _gaps(present: NDArray[np.float64], samples: int) -> NDArray[np.bool_]:
+    usual = np.quantile(present, 0.5, axis=0, method="higher")
     lacking = np.maximum(usual - present, 0) / max(usual.sum(), 1e-9)
-    seen = present > 0
-    inside = (seen.cumsum(1) > seen) & (seen[:, ::-1].cumsum(1)[:, ::-1] > seen)
+    has_samples = present > 0
+    inside = (has_samples.cumsum(1) > has_samples) & (has_samples[:, ::-1].cumsum(1)[:, ::-1] > has_samples)
     holes = (lacking * inside).sum(1, keepdims=True)
     # Where every channel loses a sample now and then, only far more than that is a fault.
-    holed = holes >= max(_SMALLEST_GAP, 2.5 / samples) + 3 * np.median(holes[seen.any(1)])
+    holed = holes >= max(_SMALLEST_GAP, 2.5 / samples) + 3 * np.median(holes)
     short = lacking.sum(1, keepdims=True) > 1 - _SHORTEST_RECORD
     return (lacking > 0) & (short | (holed & inside))

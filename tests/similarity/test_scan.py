@@ -1,4 +1,4 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
@@ -6,9 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tdgs_pipeline.core.excerpt import Excerpt
 from tdgs_pipeline.core.shot import ArraySamples
 from tdgs_pipeline.similarity import scan as scan_module
-from tdgs_pipeline.similarity.scan import BINS, scan
+from tdgs_pipeline.similarity.cells import BINS, probe_instants
+from tdgs_pipeline.similarity.scan import even_bins
 
 CPU = torch.device("cpu")
 
@@ -26,6 +28,13 @@ class Chunked:
     def read(self, rows, columns):
         self.sizes.append(self.values[rows, columns].size)
         return self.values[rows, columns]
+
+
+def scan(samples, span, device):
+    excerpt = Excerpt(samples, np.array([span]))
+    edges = even_bins(excerpt.shape[1])
+    digest = scan_module.scan(excerpt, edges, probe_instants(edges), device).digest(edges)
+    return replace(digest, bounds=excerpt.spans_in_record(digest.bounds))
 
 
 def assert_same(one, other):

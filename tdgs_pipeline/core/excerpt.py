@@ -1,0 +1,82 @@
+"""Parts of a record, read as if they were joined."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdgs_pipeline.core.shot import Samples
+
+# (span, 2) half-open ranges, in order.
+Spans = NDArray[np.int64]
+
+_CHEAPER_TO_SKIP = 4096
+
+
+def runs(mask: NDArray[np.bool_]) -> Spans:
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def joined(spans: Spans, pause: int = 0) -> Spans:
+    """Spans that overlap, or lie at most `pause` apart, as one."""
+    if len(spans) < 2:
+        return spans
+    spans = spans[np.argsort(spans[:, 0])]
+    stops = np.maximum.accumulate(spans[:, 1])
+    apart = spans[1:, 0] > stops[:-1] + pause
+    return np.stack([spans[np.r_[True, apart], 0], stops[np.r_[apart, True]]], axis=1)
+
+
+def outside(spans: Spans, whole: tuple[int, int]) -> Spans:
+    rest = np.concatenate([whole[:1], spans.ravel(), whole[1:]]).reshape(-1, 2)
+    return rest[rest[:, 1] > rest[:, 0]]
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """The `Samples` in some `spans` of a `record`. Its own columns count from zero."""
+
+    record: Samples
+    spans: Spans
+
+    @cached_property
+    def _starts(self) -> NDArray[np.int64]:
+        return np.concatenate([[0], np.cumsum(self.spans[:, 1] - self.spans[:, 0])])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.record.shape[0], int(self._starts[-1])
+
+    @property
+    def grain(self) -> tuple[int, int]:
+        return self.record.grain
+
+    def in_record(self, columns: ArrayLike) -> NDArray[np.int64]:
+        span = np.searchsorted(self._starts[1:-1], columns, side="right")
+        return columns + (self.spans[span, 0] - self._starts[span])
+
+    def spans_in_record(self, spans: Spans) -> Spans:
+        """From the first to the last sample of each, with whatever is left out between them."""
+        return self.in_record(spans - [0, 1]) + np.array([0, 1])
+
+    def without(self, spans: Spans) -> "Excerpt":
+        """Less these spans of its own columns."""
+        whole = 0, self.record.shape[1]
+        left_out = np.concatenate([outside(self.spans, whole), self.spans_in_record(spans)])
+        return Excerpt(self.record, outside(joined(left_out), whole))
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        start, stop, _ = columns.indices(self.shape[1])
+        first, last = self.in_record(np.array([start, stop - 1])).tolist()
+        if last - first == stop - 1 - start:
+            return self.record.read(rows, slice(first, last + 1))
+        wanted = self.in_record(np.arange(start, stop))
+        groups = np.split(wanted, np.flatnonzero(np.diff(wanted) > _CHEAPER_TO_SKIP) + 1)
+        parts = [self.record.read(rows, slice(int(each[0]), int(each[-1]) + 1))[:, each - each[0]] for each in groups]
+        return np.concatenate([on_host(part) for part in parts], axis=1)
+
+
+def on_host(block: Any) -> NDArray[Any]:
+    return block if isinstance(block, np.ndarray) else block.numpy(force=True)
