@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, field_validator
 
+from tdgs_pipeline.core.mdsplus import Mdsplus
 from tdgs_pipeline.core.settings import Settings
 
 
@@ -61,6 +62,7 @@ class Reading(ArrayOptions):
     arrays: tuple[ArrayReading, ...] = ()
     shot_id: str | None = None
     shot_id_from: str | None = None
+    mdsplus: Mdsplus | None = None
 
     @field_validator("window_s")
     @classmethod
