@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from dataclasses import replace
 
 import torch
 
@@ -49,7 +48,7 @@ class Cluster:
             raise self._lost() from error
 
     def submit(self, inputs: Sequence[Input]) -> Batch:
-        absolute = [replace(source, path=source.path.absolute()) for source in inputs]
+        absolute = [source.anchored() for source in inputs]
         return self._executor.submit(_clean_batch, self._job, absolute)
 
     def collect(self, batch: Batch) -> list[Outcome] | None:

@@ -23,7 +23,7 @@ class Stored:
         path = source.path
         # A link keeps its own name, since the name may hold the shot's id.
         self._file = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-        self._stamp = _stamp(source.files())
+        self._stamp = source.stamp()
         self._linked: dict[str, str | None] = {}
         self._settings = digest(job.settings)
 

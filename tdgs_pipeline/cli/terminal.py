@@ -1,6 +1,10 @@
 """Messages for people, on standard error."""
 
+import re
 import sys
+
+_ARGUMENT = re.compile(r"`([a-z_]+)=([^`]*)`")
+_FLAGS = {"window_s": "window", "start": "from", "reading": "machine"}
 
 
 def printable(text: object) -> str:
@@ -8,5 +12,16 @@ def printable(text: object) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
+def with_flags(message: object) -> str:
+    """Python's arguments as flags: `time_unit="ms"` in backticks becomes --time-unit ms, and `force=True` --force."""
+
+    def flag(argument: re.Match[str]) -> str:
+        name, value = argument.groups()
+        value = "" if value == "True" else value.strip("\"'")
+        return f"--{_FLAGS.get(name, name).replace('_', '-')} {value}".rstrip()
+
+    return _ARGUMENT.sub(flag, str(message))
+
+
 def tell(message: object) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(with_flags(message)), file=sys.stderr)

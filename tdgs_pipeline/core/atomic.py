@@ -29,4 +29,4 @@ def refuse_existing(path: Path, force: bool) -> None:
     if path.is_dir():
         raise OutputError(f"{path}: is a folder. Name a file.")
     if path.exists() and not force:
-        raise OutputError(f"{path}: already exists. Use --force to replace it.")
+        raise OutputError(f"{path}: already exists. Use `force=True` to replace it.")

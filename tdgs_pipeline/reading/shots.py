@@ -1,4 +1,4 @@
-"""Files to shots."""
+"""Inputs to shots."""
 
 import warnings
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.reading.contents import Contents, open_contents
-from tdgs_pipeline.reading.search import Input
+from tdgs_pipeline.reading.contents import Contents
+from tdgs_pipeline.reading.search import Input, LocalInput
 
 
 def read_shots(path: Path | str, reading: Reading | None = None) -> list[Shot]:
@@ -20,17 +20,24 @@ def read_shots(path: Path | str, reading: Reading | None = None) -> list[Shot]:
     InputError
         If the file cannot be read, or holds no array of channels.
     """
-    contents = open_input(Input(Path(path)), reading or Reading())
-    return [entry.shot for entry in contents.entries] if contents else []
+    contents = open_input(LocalInput(str(path)), reading or Reading())
+    return [array.read() for array in contents.arrays] if contents else []
 
 
 def open_input(source: Input, reading: Reading) -> Contents | None:
     """The contents, with their doubts as warnings. None for an input that a search should skip."""
-    contents = open_contents(source.path, reading)
-    if not source.named and contents.is_unrelated:
+    contents = source.open(reading)
+    if is_skipped(source, contents):
         return None
-    if contents.problem:
-        raise InputError(f"{source.path}: {contents.problem}")
     for doubt in contents.doubts:
-        warnings.warn(f"{source.path}: {doubt}", TdgsWarning, stacklevel=3)
+        warnings.warn(f"{source.address}: {doubt}", TdgsWarning, stacklevel=3)
     return contents
+
+
+def is_skipped(source: Input, contents: Contents) -> bool:
+    """Whether a search passes the input over. Raises InputError for one that should hold arrays, and has none."""
+    if not source.named and contents.is_unrelated:
+        return True
+    if contents.problem:
+        raise InputError(f"{source.address}: {contents.problem}")
+    return False

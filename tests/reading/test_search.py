@@ -6,7 +6,7 @@ import pytest
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
-from tdgs_pipeline.reading.search import Input, find_inputs
+from tdgs_pipeline.reading.search import LocalInput, find_inputs
 from tdgs_pipeline.reading.shots import open_input, read_shots
 from tests.reading.files import TIME, hdf5, noise, plain
 from tests.reading.writers import WRITERS
@@ -32,7 +32,7 @@ def test_files_with_no_array_and_our_outputs_are_skipped_unless_named(tmp_path):
     result = hdf5(tmp_path / "result.h5", {"similarity": noise(40, 40)}, **{OUTPUT_MARK: "result"})
     copy = hdf5(tmp_path / "copy.h5", {"signals": noise(4, 200), "time": TIME}, **{OUTPUT_MARK: "masked"})
 
-    assert [open_input(Input(path, named=False), Reading()) for path in (lone, result, copy)] == [None] * 3
+    assert [open_input(LocalInput(str(path), named=False), Reading()) for path in (lone, result, copy)] == [None] * 3
     assert len(read_shots(copy)) == 1
     for path, cause in [(lone, "holds no array"), (result, "is an output of tdgs")]:
         with pytest.raises(InputError, match=cause):

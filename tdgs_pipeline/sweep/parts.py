@@ -1,0 +1,166 @@
+"""A few arrays of one input: what a worker is given, what it does with them, and what comes back."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning
+from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.reading.contents import Contents
+from tdgs_pipeline.reading.contents import Entry as StoredArray
+from tdgs_pipeline.reading.search import Input, LocalInput
+from tdgs_pipeline.reading.shots import is_skipped
+
+ARRAYS_PER_PART = 8
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One line that names the input and the cause. `shot` and `array` are empty if the whole input failed."""
+
+    message: str
+    shot: str = ""
+    array: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What an input held when it was opened.
+
+    Attributes
+    ----------
+    stamp, linked
+        The input's stamp, and that of each other file that its samples come from.
+    arrays
+        The shot and the name of each.
+    doubts
+        What the user should be warned of, in words that are the same for like inputs.
+    skipped
+        Why a search passes the input over, or "".
+    """
+
+    stamp: str | None
+    linked: Mapping[str, str | None] = field(default_factory=dict)
+    arrays: Sequence[tuple[str, str]] = ()
+    doubts: Sequence[str] = ()
+    skipped: str = ""
+
+    def describes(self, source: Input) -> bool:
+        """Whether the input is still as it was."""
+        linked = (LocalInput(file).stamp() == stamp for file, stamp in self.linked.items())
+        return source.stamp() == self.stamp and all(linked)
+
+
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    """What became of a part. `values` are by the array's position in the input; `listing` comes with a first part."""
+
+    values: Mapping[int, T] = field(default_factory=dict)
+    failures: Sequence[Failure] = ()
+    warnings: Sequence[str] = ()
+    listing: Listing | None = None
+
+
+class Opener:
+    """What a worker keeps between parts: the work to do, and an input of many arrays, which is slow to open again."""
+
+    def __init__(self, reading: Reading, work: Callable[[StoredArray], Any]) -> None:
+        self.reading, self.work = reading, work
+        self._kept: dict[object, tuple[Contents, Listing]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Opener, (self.reading, self.work)
+
+    def open(self, source: Input) -> tuple[Contents, Listing]:
+        # The stamp comes first, so that any later change shows. A forked worker must not share a connection.
+        stamp = source.stamp()
+        key = (source, stamp, os.getpid())
+        if key in self._kept:
+            return self._kept[key]
+        self.release()
+        contents = source.open(self.reading)
+        if is_skipped(source, contents):
+            return contents, Listing(stamp, skipped=contents.problem or "is an output of tdgs.")
+        linked = {str(file.absolute()): LocalInput(str(file)).stamp() for file in contents.linked}
+        arrays = [(array.shot_id, array.name) for array in contents.arrays]
+        opened = contents, Listing(stamp, linked, arrays, contents.doubts)
+        if len(arrays) > ARRAYS_PER_PART:
+            self._kept[key] = opened
+        return opened
+
+    def release(self) -> None:
+        self._kept.clear()
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some arrays of an input, by position. Each succeeds or fails by itself.
+
+    Attributes
+    ----------
+    listed
+        The shot and name at each position, and `stamp` the input's, from an earlier part. None in a first part.
+    work
+        In place of the opener's.
+    """
+
+    source: Input
+    positions: Sequence[int] = range(ARRAYS_PER_PART)
+    listed: Sequence[tuple[str, str]] | None = None
+    stamp: str | None = None
+    work: Callable[[StoredArray], Any] | None = None
+
+    @classmethod
+    def covering(cls, source: Input, listing: Listing, positions: Sequence[int]) -> list["Part"]:
+        groups = (positions[start : start + ARRAYS_PER_PART] for start in range(0, len(positions), ARRAYS_PER_PART))
+        return [cls(source, group, [listing.arrays[at] for at in group], listing.stamp) for group in groups]
+
+    def __call__(self, opener: Opener) -> Done[Any]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", TdgsWarning)
+            try:
+                done = self._work_through(opener)
+            except Exception as error:
+                done = self.failed(error)
+        return replace(done, warnings=list(dict.fromkeys(str(warning.message) for warning in caught)))
+
+    def failed(self, error: Exception) -> Done[Any]:
+        return Done(failures=[self._failure(error, *names) for names in self.listed or [("", "")]])
+
+    def after_crash(self) -> "list[Part] | Done[Any]":
+        """Smaller parts that find the array at fault, or the failure once it is found."""
+        if self.listed is None and self.positions:
+            return [replace(self, positions=())]
+        if self.listed and len(self.listed) > 1:
+            pairs = zip(self.positions, self.listed, strict=True)
+            return [replace(self, positions=[position], listed=[names]) for position, names in pairs]
+        worker = f"the worker of {self.listed[0][1]}" if self.listed else "its worker"
+        return self.failed(InputError(f"{worker} died, also on a retry. It may be damaged, or memory ran out."))
+
+    def _work_through(self, opener: Opener) -> Done[Any]:
+        contents, listing = opener.open(self.source)
+        if self.listed is not None and listing.stamp != self.stamp:
+            raise _changed()
+        values, failures = {}, []
+        for position in self.positions:
+            if position < len(listing.arrays):
+                try:
+                    values[position] = (self.work or opener.work)(contents.arrays[position])
+                except Exception as error:
+                    failures.append(self._failure(error, *listing.arrays[position]))
+        if not listing.describes(self.source):
+            raise _changed()
+        return Done(values, failures, listing=listing if self.listed is None else None)
+
+    def _failure(self, error: Exception, shot: str, array: str) -> Failure:
+        """An error that we did not foresee keeps its type, so that it can be reported."""
+        cause = str(error) if isinstance(error, TdgsError) else " ".join(f"{type(error).__name__}: {error}".split())
+        address = self.source.address
+        return Failure(cause if cause.startswith(address) else f"{address}: {cause}", shot, array)
+
+
+def _changed() -> InputError:
+    return InputError("changed while it was being read. Run again once it is complete.")
