@@ -3,28 +3,29 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.tiles import tiles
 from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.reading.memory import as_given
 
 
-def mask(result: Result) -> NDArray[np.bool_]:
+def mask(result: Result) -> Any:
     """(N, T) on the source's own time base: true where a judged sample is faulty or absent.
 
     Unjudged samples, such as those outside the window, are false: `result.validity_timed() == -1` marks them.
+    The mask has the type, axis order and coordinates that `clean` was given.
     """
     flags = np.zeros(result.require_source().samples.shape, dtype=bool)
     fill_mask(flags, result)
-    return flags
+    return as_given(flags, result.require_source())
 
 
-def masked(result: Result) -> NDArray[np.floating]:
-    """(N, T): a copy of the whole record with NaN in the faulty intervals. Every other sample is unchanged."""
+def masked(result: Result) -> Any:
+    """A copy of the whole record, as it was given, with NaN in the faulty intervals. All else is unchanged."""
     signals = np.empty(result.require_source().samples.shape, dtype=masked_dtype(result))
     fill_masked(signals, result)
-    return signals
+    return as_given(signals, result.require_source())
 
 
 def masked_dtype(result: Result) -> np.dtype:

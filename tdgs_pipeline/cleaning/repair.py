@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.cleaning.masks import masked
+from tdgs_pipeline.cleaning.masks import fill_masked, masked_dtype
 from tdgs_pipeline.cleaning.predictor import NO_HEALTHY_SAMPLES, Attempt, Predictor, attempt
 from tdgs_pipeline.cleaning.regression import Floats
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES
 from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.reading.memory import as_given
 
 _FITTED_SAMPLES = 8192
 
@@ -48,9 +49,11 @@ def repair(result: Result) -> Repair:
     The fit uses the channel's healthy samples inside the window. What cannot be rebuilt well is NaN, with the
     reason in `refusals`. Every other sample is unchanged.
     """
-    signals = masked(result)
-    rebuilt = np.zeros(signals.shape, dtype=bool)
-    return Repair(**vars(rebuild(signals, rebuilt, result)), signals=signals, rebuilt=rebuilt)
+    shot = result.require_source()
+    signals, rebuilt = np.empty(shot.samples.shape, masked_dtype(result)), np.zeros(shot.samples.shape, dtype=bool)
+    fill_masked(signals, result)
+    quality = rebuild(signals, rebuilt, result)
+    return Repair(**vars(quality), signals=as_given(signals, shot), rebuilt=as_given(rebuilt, shot))
 
 
 def rebuild(signals: Any, rebuilt: Any, result: Result) -> Quality:

@@ -27,12 +27,18 @@ class Finding:
         Where it lies, in order: as half-open sample ranges of the whole record, and as closed intervals in seconds.
     partner
         The row, from 0, that the channel is swapped with or copies.
+    steps
+        The samples at which a jump sets in, one for each.
+    factor
+        What a wrong gain has multiplied the channel by, where earlier shots tell it well.
     """
 
     fault: Fault
     spans: tuple[Span, ...]
     intervals: tuple[Interval, ...]
     partner: int | None = None
+    steps: tuple[int, ...] = ()
+    factor: float | None = None
 
     @classmethod
     def on(cls, shot: Shot, fault: Fault, spans: Iterable[Span] | None = None, partner: int | None = None) -> "Finding":

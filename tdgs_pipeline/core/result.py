@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.errors import InputError, UsageError
+from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.extras import from_extra
 from tdgs_pipeline.core.findings import Event, Finding, Interval, Span, time_text, union
+from tdgs_pipeline.core.frames import verdict_frame
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault, Verdict
 
 if TYPE_CHECKING:
+    import pandas
     import xarray
 
 # The IMAS code 1 means certified by a person, so it is never given.
@@ -186,16 +189,16 @@ class Result:
             parts.append(f"and {len(finding.spans) - _LISTED_INTERVALS} more")
         return ", ".join(parts)
 
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """One row per channel, with the columns of verdicts.csv."""
+        return verdict_frame([self])
+
     def to_xarray(self, timed: bool = True) -> "xarray.Dataset":
         """The result over the dimensions channel, partner and interval, which is padded with NaN.
 
         With `timed`, and the source at hand, it also holds `validity_timed` over time: one byte per sample.
         """
-        try:
-            import xarray
-        except ImportError as error:
-            raise UsageError("to_xarray needs xarray: pip install 'tdgs-pipeline[xarray]'") from error
-
+        xarray = from_extra("xarray", "xarray", "to_xarray")
         bounds = np.full((len(self.channels), max(map(len, self.intervals)), 2), np.nan)
         for row, intervals in zip(bounds, self.intervals, strict=True):
             row[: len(intervals)] = np.reshape(intervals, (-1, 2))

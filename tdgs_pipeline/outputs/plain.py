@@ -1,20 +1,19 @@
 """Writing the plain layout."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.labels import Labels
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Shot
 from tdgs_pipeline.core.tiles import tiles
+from tdgs_pipeline.outputs.hdf5 import as_stored_text, new_hdf5, storable
 
 
 def write_plain(path: Path | str, shot: Shot, labels: Labels | None = None) -> None:
     """Write a shot's whole record, block by block and atomically, with its labels if any."""
-    with replacing(Path(path)) as partial, h5py.File(partial, "w") as file:
+    with new_hdf5(path) as file:
         fill_axes(file, shot)
         signals = file.create_dataset("signals", shot.samples.shape, shot.read(slice(0, 1), slice(0, 1)).dtype)
         for rows, columns in tiles(shot.samples):
@@ -38,9 +37,4 @@ def fill_axes(file: h5py.Group, shot: Shot) -> None:
         time[start:stop] = shot.time.read(start, stop)
     file["channels"] = as_stored_text(shot.channels)
     if shot.id:
-        file.attrs["shot"] = shot.id
-
-
-def as_stored_text(texts: Iterable[str]) -> np.ndarray:
-    """Texts as an array that h5py stores as UTF-8."""
-    return np.array([str(text) for text in texts], dtype=h5py.string_dtype())
+        file.attrs["shot"] = storable(shot.id)

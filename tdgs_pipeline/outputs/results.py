@@ -9,13 +9,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import InputError, TdgsError
 from tdgs_pipeline.core.findings import Event, Finding
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.outputs.plain import as_stored_text
+from tdgs_pipeline.outputs.hdf5 import as_stored_text, new_hdf5, storable
 from tdgs_pipeline.outputs.validity import write_validity
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
 
@@ -27,9 +26,9 @@ _PLAIN_FIELDS = ("channels", "verdicts", "basis", "reason", "unexamined", "lengt
 
 def write_result(path: Path, result: Result, provenance: Mapping[str, Any]) -> None:
     """Write a result atomically. It needs no source."""
-    with replacing(path) as partial, h5py.File(partial, "w", driver="core", backing_store=False) as file:
+    with new_hdf5(path, in_memory=True) as file:
         file.attrs.update({OUTPUT_MARK: _KIND, "format": FORMAT, "provenance": json.dumps(provenance)})
-        file.attrs.update({name: getattr(result, name).encode(errors="backslashreplace") for name in _NAMES})
+        file.attrs.update({name: storable(getattr(result, name)) for name in _NAMES})
         file.attrs.update(result.operating_point.model_dump())
         file["details"] = np.bytes_(json.dumps(_details(result), default=np.generic.item))
         file["channels"] = as_stored_text(result.channels)
@@ -41,8 +40,6 @@ def write_result(path: Path, result: Result, provenance: Mapping[str, Any]) -> N
         if result.signature is not None:
             file.create_group("signature").update(result.signature)
         write_validity(file, result)
-        file.flush()
-        partial.write_bytes(file.id.get_file_image())
 
 
 def read_result(path: Path | str) -> Result:

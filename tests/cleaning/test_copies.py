@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.cleaning.copies import write_copy
+from tdgs_pipeline.cleaning.copies import KINDS, write_copy
 from tdgs_pipeline.core.labels import UNKNOWN
 from tdgs_pipeline.labels.labelled import read_labelled
 from tests.handmade import mixed_signals, result_of, shot_of, small_blocks
@@ -79,4 +79,25 @@ def test_a_copy_of_format_1_opens():
 def test_an_unknown_kind_writes_nothing(result, tmp_path):
     with pytest.raises(tdgs.TdgsError, match="mask, masked, repaired"):
         write_copy(result, "fixed", tmp_path / "copy.h5")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_copy_names_its_source(result, kind, tmp_path):
+    written(result, kind, tmp_path)
+    with h5py.File(tmp_path / "copy.h5") as file:
+        assert (file.attrs["file"], file.attrs["array"], file.attrs["shot"]) == ("shots/7.h5", "/signals", "7")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("limit", [500, 9000])
+def test_a_full_disk_is_an_error_and_leaves_nothing(result, kind, limit, tmp_path):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, before[1]))
+    try:
+        with pytest.raises(tdgs.TdgsError, match=r"copy\.h5: cannot be written: File too large"):
+            written(result, kind, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert not list(tmp_path.iterdir())
