@@ -10,6 +10,8 @@ from tdgs_pipeline.similarity.cells import Cells
 SHORTEST_RECORD = 512
 _LARGEST_SHARE, _MARGIN = 0.25, 0.15
 _VOTERS = 15
+# In cycles per record.
+_SLOWEST_HUM = 5
 # A level in median deviations of the baseline, and a step in the baseline's steps.
 _RAISED, _LIVELIER = 5, 2
 # Anything briefer is a spike.
@@ -19,13 +21,33 @@ _FEWEST_CELLS, _FEWEST_SAMPLES = 5, 24
 def is_mostly_baseline(bins: Cells, rows: NDArray[np.intp]) -> bool:
     """Whether a few of the `bins` stand out in most of the `rows`, and the others are steady."""
     means, steps = _voters(bins, rows)
-    # A plasma that ends in a disruption also stands out briefly, but its level wanders before that.
-    deviations = np.sort(np.abs(means - _middle(means)), axis=1)
-    wander, height, scatter = deviations[:, len(bins) // 2], deviations[:, -2], _middle(np.abs(np.diff(means)))[:, 0]
-    if 2 * np.count_nonzero(wander <= np.maximum(2 * scatter, 0.005 * height)) <= len(means):
+    baseline = _middle(means)
+    if not _is_steady(means - baseline, _middle(steps) / np.sqrt(bins.widths.mean())):
         return False
     strength = _strength(means, steps)
-    return bool(strength.max() > 2 and (strength > 1).mean() < 1.5 * _LARGEST_SHARE)
+    stretches = runs(strength > 1)
+    lasting = stretches[stretches[:, 1] - stretches[:, 0] > 2]
+    if strength.max() < 2 or (len(lasting) and np.ptp(lasting) > (_LARGEST_SHARE + 0.02) * len(bins)):
+        return False
+    # What stands out by lying nearer to zero is the ramp of a steady plasma.
+    return not _most(_middle(np.abs(means[:, strength > 1])) < 0.8 * np.abs(baseline))
+
+
+def _is_steady(levels: NDArray[np.float64], noise: NDArray[np.float64]) -> bool:
+    """Whether levels hold only noise or hum for most of the time. A plasma wanders, also before a disruption."""
+    deviations = np.sort(np.abs(levels), axis=1)
+    wander, height = deviations[:, levels.shape[1] // 2, None], deviations[:, -2, None]
+    steady = wander <= np.maximum(2 * noise, 0.005 * height)
+    if _most(steady):
+        return True
+    with np.errstate(invalid="ignore", over="ignore"):
+        power = np.abs(np.fft.rfft((levels / np.where(wander > 0, wander, 1)).clip(-2, 2))) ** 2
+    lines = np.sort(power[:, _SLOWEST_HUM:], axis=1)[:, -4:]
+    return _most(steady[:, 0] | (lines.sum(1) > 0.6 * power.sum(1)))
+
+
+def _most(votes: NDArray[np.bool_]) -> bool:
+    return 2 * np.count_nonzero(votes) > len(votes)
 
 
 def signal_span(cells: Cells, rows: NDArray[np.intp]) -> tuple[int, int] | None:

@@ -1,5 +1,6 @@
 """What needs no classifier: the time worth examining, its digest, and the missing, constant and gapped channels."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Shot
 from tdgs_pipeline.core.timebase import TimeBase, UniformTime
 from tdgs_pipeline.similarity import quiet
 from tdgs_pipeline.similarity.blanks import blank_spans
+from tdgs_pipeline.similarity.brief import BriefFaults, Lead, find_leads, follow
 from tdgs_pipeline.similarity.cells import BINS, Cells, Digest, probe_instants
 from tdgs_pipeline.similarity.scan import divided, even_bins, scan
 
@@ -37,6 +39,8 @@ class Survey:
         The half-open spans of samples within the shot's window that the digest leaves out.
     samples
         How many were examined.
+    leads
+        Where `brief_faults` is to look.
     """
 
     digest: Digest
@@ -46,6 +50,7 @@ class Survey:
     gaps: NDArray[np.bool_]
     unexamined: tuple[tuple[int, int], ...]
     samples: int
+    leads: tuple[Lead, ...] = ()
 
     @property
     def varying(self) -> NDArray[np.intp]:
@@ -75,7 +80,15 @@ def survey(shot: Shot, device: torch.device) -> Survey:
     if signal := _signal_span(excerpt, cells, bin_edges, rows):
         excerpt = excerpt.without(outside(np.array([signal]), (0, excerpt.shape[1])))
         cells, bin_edges, rows = scanned(excerpt)
-    return summarise(cells, bin_edges, excerpt, shot.span, skipped)
+    return replace(summarise(cells, bin_edges, excerpt, shot.span, skipped), leads=find_leads(cells, rows))
+
+
+def brief_faults(shot: Shot, surveyed: Survey, flagged: Container[int] = ()) -> BriefFaults:
+    """By row and kind, the spans of faults that the bins dilute. `flagged` rows are known to be incorrect anyway."""
+    if not surveyed.leads:
+        return {}
+    examined = outside(np.array(surveyed.unexamined, dtype=np.int64), shot.span)
+    return follow(surveyed.leads, Excerpt(shot.samples, examined), flagged)
 
 
 def summarise(

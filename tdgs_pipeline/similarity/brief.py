@@ -1,0 +1,265 @@
+"""Faults too brief to show in the bins of a long record. The cells give leads, and the samples there settle them.
+
+Whatever the plasma does, however local, leaves a trace in a second channel, and never repeats a value exactly.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdgs_pipeline.core.excerpt import Excerpt, joined, on_host, runs
+from tdgs_pipeline.core.findings import Span, merged
+from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity.cells import BINS, Cells
+
+BriefFaults = dict[int, dict[Fault, tuple[Span, ...]]]
+Trace = NDArray[np.float64]
+
+SHORTEST_RECORD = 16 * BINS
+# What lasts longer is plain in the bins.
+_LONGEST_SHARE, _MOST_SAMPLES = 4 / BINS, 1 << 20
+_CONTEXT = 128
+_SHORTEST_HOLD, _SHORTEST_NOISE, _WIDEST_SPIKE = 12, 32, 3
+# The negated log of the chance that a channel repeats its value so often by itself.
+_SURPRISE = 30
+# In mean steps, of which normal noise exceeds five once in 15,000 samples.
+_ABRUPT, _TRACE = 8, 4
+_NOISIER = 2.5
+# Of a channel's range: a smaller spike or dropout harms no analysis.
+_SMALLEST_HEIGHT = 0.1
+_MOST_LEADS, _MOST_FALSE_LEADS, _FEW_LEADS = 256, 3, 3
+
+
+class Lead(NamedTuple):
+    """Samples in which a row stands out, the rows most likely to share a real event, and the row's usual levels."""
+
+    row: int
+    start: int
+    stop: int
+    witnesses: tuple[int, ...]
+    lowest: float
+    highest: float
+    extent: float
+
+
+def find_leads(cells: Cells, rows: NDArray[np.intp]) -> tuple[Lead, ...]:
+    """Among the varying `rows`; for each, the strongest first. Healthy channels seldom give any."""
+    if len(rows) < 3 or cells.edges[-1] - cells.edges[0] < SHORTEST_RECORD - 1:
+        return ()
+    table = cells.table
+    chosen = rows if len(rows) < len(table.count) else slice(None)
+    steps = table.steps[chosen]
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], cells.widths)
+        strength = _lone(unrest)
+        repeats = steps - table.changes[chosen]
+        if repeats.max() >= _SHORTEST_HOLD / 2:
+            strength = np.fmax(strength, _stillness(repeats, steps))
+        return tuple(
+            lead for place in np.flatnonzero(strength.any(1)) for lead in _leads(cells, rows, place, strength, unrest)
+        )
+
+
+def _usual(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The upper quartile of each row, from a sample of its cells, as a column."""
+    sample = np.sort(np.fmax(values[:, :: max(1, values.shape[1] // 32)], 0), axis=1)
+    return sample[:, 3 * sample.shape[1] // 4, None]
+
+
+def _unrest(step: NDArray[np.float64], leap: NDArray[np.float64], widths: NDArray[np.int64]) -> NDArray[np.float64]:
+    """How far the mean or the largest step exceeds the channel's usual one; chance stays below 1."""
+    return np.fmax((step / _usual(step) - 1) / (0.2 + 5 / np.sqrt(widths)), leap / _usual(leap) - 1)
+
+
+def _lone(unrest: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The unrest that is far above that of the adjacent rows and of most others, and zero elsewhere."""
+    lone = np.zeros_like(unrest)
+    columns = np.flatnonzero((unrest > 1).any(0))
+    busy = np.nan_to_num(unrest[:, columns], posinf=0)
+    padded = np.pad(busy, ((1, 1), (0, 0)))
+    rivals = np.maximum(np.maximum(padded[:-2], padded[2:]), np.sort(busy, axis=0)[(len(busy) - 1) * 3 // 4])
+    lone[:, columns] = busy * (busy > np.maximum(1, 3 * rivals))
+    return lone
+
+
+def _stillness(repeats: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Above 1 where a channel repeats far more samples than it usually does, while most do not; zero elsewhere."""
+    expected = _usual(repeats / steps) * steps
+    stillness = (repeats - expected) / (_SHORTEST_HOLD / 2 + 4 * np.sqrt(expected * (1 - expected / steps)))
+    still = stillness > 1
+    return np.where(still & (2 * still.sum(0) <= len(still)), stillness, 0)
+
+
+def _leads(
+    cells: Cells, rows: NDArray[np.intp], place: int, strength: NDArray[np.float64], unrest: NDArray[np.float64]
+) -> Iterator[Lead]:
+    table, row = cells.table, int(rows[place])
+    means = table.total[row] / table.count[row]
+    stretches = joined(runs(strength[place] > 0), pause=1)
+    # A dropout that keeps its noise stands out only at its two ends.
+    for (first, left), (right, last) in zip(stretches[:-1].tolist(), stretches[1:].tolist(), strict=True):
+        if np.abs(means[left:right]).max() < 0.5 * min(abs(means[max(first - 1, 0)]), abs(means[last % len(means)])):
+            stretches = np.concatenate([stretches, [[first, last]]])
+    stretches = joined(stretches)
+    longest = min(_MOST_SAMPLES, max(_LONGEST_SHARE * cells.edges[-1], 4 * cells.widths.max()))
+    stretches = stretches[np.diff(cells.edges[stretches])[:, 0] <= longest]
+    if not len(stretches):
+        return
+    high, low = table.high[row], -table.negated_low[row]
+    extent = float(_usual(np.abs(np.fmax(high - np.nanmin(means), np.nanmax(means) - low))[None])[0, 0])
+    adjacent = {other for other in (place - 2, place - 1, place + 1, place + 2) if 0 <= other < len(rows)}
+    for first, stop in sorted(stretches.tolist(), key=lambda s: -strength[place, s[0] : s[1]].max())[:_MOST_LEADS]:
+        busiest = np.argsort(-np.fmax.reduce(unrest[:, first:stop], axis=1))[:4].tolist()
+        witnesses = tuple(rows[sorted((adjacent | set(busiest)) - {place})].tolist())
+        start, end = cells.edges[[first, stop]].tolist()
+        yield Lead(row, start, end, witnesses, low.min(), high.max(), extent)
+
+
+def follow(leads: Iterable[Lead], excerpt: Excerpt, flagged: Container[int] = ()) -> BriefFaults:
+    """The faults that the samples confirm, with spans in the record.
+
+    A row that is `flagged` already and has many leads is left to the classifier, whose bins show that well.
+    """
+    by_row: dict[int, list[Lead]] = defaultdict(list)
+    for lead in leads:
+        by_row[lead.row].append(lead)
+    faults: BriefFaults = {}
+    for row, row_leads in by_row.items():
+        if row in flagged and len(row_leads) > _FEW_LEADS:
+            continue
+        spans, false_leads = defaultdict(list), 0
+        for lead in row_leads:
+            found = list(_examine(lead, excerpt))
+            for fault, span in found:
+                spans[fault].append(tuple(excerpt.spans_in_record(np.array(span)).tolist()))
+            false_leads += not found
+            if false_leads >= _MOST_FALSE_LEADS + sum(map(len, spans.values())):
+                break
+        if spans:
+            faults[row] = {fault: merged(each) for fault, each in spans.items()}
+    return faults
+
+
+def _examine(lead: Lead, excerpt: Excerpt) -> Iterator[tuple[Fault, Span]]:
+    columns = slice(max(0, lead.start - 2 * _CONTEXT), min(excerpt.shape[1], lead.stop + 2 * _CONTEXT))
+
+    @cache
+    def read(row: int) -> Trace:
+        return on_host(excerpt.read(slice(row, row + 1), columns))[0].astype(np.float64)
+
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        found = list(_holds(read(lead.row), lead))
+        if not found:
+            trace = _bridged(read(lead.row))
+            for fault, span in _noise(trace) or _excursions(trace, lead.extent):
+                shows = _is_noisier if fault is Fault.NOISE else _leaps_too
+                if not any(shows(_bridged(read(witness)), span) for witness in lead.witnesses):
+                    found.append((fault, span))
+    return ((fault, (columns.start + start, columns.start + stop)) for fault, (start, stop) in found)
+
+
+def _bridged(trace: Trace) -> Trace:
+    """With straight lines through its holes, which are neither noise nor a leap."""
+    present = np.flatnonzero(np.isfinite(trace))
+    if len(present) == len(trace):
+        return trace
+    return np.interp(np.arange(len(trace)), present, trace[present]) if len(present) else np.zeros(len(trace))
+
+
+def _sides(steps: Trace, start: int, stop: int) -> list[Trace]:
+    """The steps before and after the samples from `start` to `stop`, on each side that has enough."""
+    sides = steps[max(0, start - 1 - _CONTEXT) : max(0, start - 1)], steps[stop : stop + _CONTEXT]
+    return [side for side in sides if len(side) >= _SHORTEST_HOLD]
+
+
+def _usual_step(steps: Trace, start: int, stop: int) -> float:
+    """On the livelier side. Steps of zero do not count, or one digit of a coarse signal would be a leap."""
+    return max((side.sum() / max(1, np.count_nonzero(side)) for side in _sides(steps, start, stop)), default=np.inf)
+
+
+def _holds(trace: Trace, lead: Lead) -> Iterator[tuple[Fault, Span]]:
+    steps = np.abs(np.diff(trace))
+    holds = runs(steps == 0)
+    holds = holds[holds[:, 1] - holds[:, 0] >= _SHORTEST_HOLD]
+    for start, last in holds[np.argsort(holds[:, 0] - holds[:, 1])[:8]].tolist():
+        sides, level = _sides(steps, start, last + 1), trace[start]
+        chance = max(((np.count_nonzero(side == 0) + 1) / (len(side) + 1) for side in sides), default=1)
+        # A coarse signal's repeats come in runs, and so prove less.
+        if -(last - start) * np.log(chance) < _SURPRISE * (1 if chance < 0.3 else 4):
+            continue
+        if start and steps[start - 1] > _TRACE * _usual_step(steps, start, last + 1):
+            yield Fault.DROPOUT if abs(level) < abs(trace[start - 1]) else Fault.STUCK, (start, last + 1)
+        elif lead.lowest < level < lead.highest:
+            # A signal that settles gently on its floor or its rail is not stuck.
+            yield (Fault.STUCK, (start + 1, last + 1)) if level else (Fault.DROPOUT, (start, last + 1))
+
+
+def _noise(trace: Trace) -> list[tuple[Fault, Span]]:
+    """A stretch of steady, white noise. A burst of the plasma's swells or decays, and an oscillation is smooth."""
+    changes = np.diff(trace)
+    steps = np.abs(changes)
+    calm = min(steps[:_CONTEXT].mean(), steps[-_CONTEXT:].mean())
+    if not calm > 0:
+        return []
+    start, stop = _best_stretch(np.minimum(steps / calm, 6) - 1.7)
+    if stop - start < _SHORTEST_NOISE:
+        return []
+    thirds = [np.median(third) for third in np.array_split(steps[start:stop], 3)]
+    inside, scatter = changes[start:stop], 6 / np.sqrt(stop - start)
+    steady = max(thirds) < (1.4 + 2 * scatter) * min(thirds)
+    rough = inside[1:] @ inside[:-1] < 0.3 * (inside @ inside)
+    loud = np.mean(thirds) > 0.85 * (_NOISIER + scatter) * _usual_step(steps, start + 1, stop)
+    return [(Fault.NOISE, (start + 1, stop))] if steady and rough and loud else []
+
+
+def _best_stretch(gains: Trace) -> Span:
+    totals = np.concatenate([[0], gains.cumsum()])
+    stop = int((totals - np.minimum.accumulate(totals)).argmax())
+    return int(totals[: stop + 1].argmin()), stop
+
+
+def _excursions(trace: Trace, extent: float) -> list[tuple[Fault, Span]]:
+    """Leaps away from the signal that leap back to it: a spike, or a dropout that keeps its noise."""
+    steps = np.abs(np.diff(trace))
+    threshold = max(_ABRUPT * steps.mean(where=steps < 0.3 * steps.max()), 0.15 * steps.max())
+    leaps = joined(runs(steps > threshold), pause=_WIDEST_SPIKE - 1)[:16].tolist()
+    found = []
+    for (before, arrived), following in zip(leaps, [*leaps[1:], None], strict=False):
+        if arrived - before > 1 and _returns(trace, steps, before, arrived, extent):
+            if arrived - before - 1 <= _WIDEST_SPIKE:
+                found.append((Fault.SPIKES, (before + 1, arrived)))
+        elif following and _returns(trace, steps, before, following[1], extent):
+            inside = np.abs(trace[arrived : following[0] + 1])
+            if np.quantile(inside, 0.9) < 0.5 * min(abs(trace[before]), abs(trace[following[1]])):
+                found.append((Fault.DROPOUT, (before + 1, following[1])))
+    return found
+
+
+def _returns(trace: Trace, steps: Trace, before: int, after: int, extent: float) -> bool:
+    """Whether the samples between these two lie far from both, and the signal goes on as it was."""
+    usual = _usual_step(steps, before + 1, after)
+    height = np.abs(trace[before + 1 : after] - trace[before]).max()
+    is_large = height > max(_ABRUPT * usual, _SMALLEST_HEIGHT * extent)
+    if after - before - 1 > _WIDEST_SPIKE:
+        return bool(is_large)
+    shift = np.abs(trace[after : after + 4] - trace[before]).max()
+    # Counting noise has a long tail of its own.
+    tail = np.sort(np.concatenate([np.zeros(4), *_sides(steps, before + 1, after)]))[-4]
+    return bool(is_large and height > 3.5 * tail and shift < _TRACE * usual + 0.03 * height)
+
+
+def _is_noisier(witness: Trace, span: Span) -> bool:
+    steps, (start, stop) = np.abs(np.diff(witness)), span
+    sides = _sides(steps, start, stop)
+    usual = np.concatenate(sides).mean() if sides else 0
+    return bool(steps[start : stop - 1].mean() > (1.2 + 4 / np.sqrt(stop - start)) * usual)
+
+
+def _leaps_too(witness: Trace, span: Span) -> bool:
+    steps, (start, stop) = np.abs(np.diff(witness)), span
+    at_the_edges = max(steps[max(0, edge - 3) : edge + 2].max() for edge in (start, stop))
+    return bool(at_the_edges > _TRACE * _usual_step(steps, start, stop))
