@@ -1,19 +1,15 @@
 """Shots with what is known to be true of their channels."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from tdgs_pipeline.core.errors import TdgsError, UsageError
-from tdgs_pipeline.core.labels import UNKNOWN, LabelledShot
+from tdgs_pipeline.core.labels import LabelledShot
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.labels.file import LabelFile
-from tdgs_pipeline.reading.contents import Entry
 from tdgs_pipeline.reading.search import PathOrPaths, find_inputs
 from tdgs_pipeline.reading.shots import open_input
-from tdgs_pipeline.reading.stored_labels import stored_labels
 
 
 def read_labelled(
@@ -33,31 +29,30 @@ def read_labelled(
     unlisted
         "correct" or "unknown": what the channels are that the CSV does not list.
     on_error
-        Is given the error of each input that cannot be read, and the others go on. Without it the error is raised.
+        Is given the error of each input or array that cannot be read, in place of raising it.
     """
     if unlisted is not None and labels is None:
-        raise UsageError("--unlisted says what the channels absent from a CSV are, so it needs --labels.")
+        raise UsageError("`unlisted=` says what the channels absent from a CSV are, so it needs `labels=`.")
     reading = reading or Reading()
-    inputs = find_inputs(paths).inputs
-    table = None if labels is None else LabelFile(Path(labels), unlisted, (source.path for source in inputs))
+    inputs = find_inputs(paths, reading).inputs
+    table = None if labels is None else LabelFile(Path(labels), unlisted, (source.address for source in inputs))
     for source in inputs:
-        try:
-            if (contents := open_input(source, reading)) is None:
-                continue
-            shots = [LabelledShot(own.shot, stored_labels(own, contents.around, reading)) for own in contents.entries]
-        except TdgsError as error:
-            if on_error is None:
-                raise
-            on_error(error)
-            continue
-        yield from map(_without_skipped, table.applied_to(shots) if table else shots, contents.entries)
+        contents, shots = None, []
+        with _reported_to(on_error):
+            contents = open_input(source, reading)
+        for array in contents.arrays if contents else ():
+            with _reported_to(on_error):
+                shots.append(LabelledShot(array.read(), array.labels()))
+        yield from table.applied_to(shots) if table else shots
     if table:
         table.finish()
 
 
-def _without_skipped(labelled: LabelledShot, entry: Entry) -> LabelledShot:
-    """A skipped channel is read as missing, which must count neither as a find nor as a false alarm."""
-    if not entry.skipped:
-        return labelled
-    incorrect = np.where(np.isin(entry.rows, list(entry.skipped)), UNKNOWN, labelled.labels.incorrect)
-    return replace(labelled, labels=replace(labelled.labels, incorrect=incorrect.astype(np.int8)))
+@contextmanager
+def _reported_to(on_error: Callable[[TdgsError], object] | None) -> Iterator[None]:
+    try:
+        yield
+    except TdgsError as error:
+        if on_error is None:
+            raise
+        on_error(error)

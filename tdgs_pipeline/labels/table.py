@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -15,15 +16,15 @@ from tdgs_pipeline.core.spreadsheet import unescape_cell
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.core.words import folded
 from tdgs_pipeline.reading.limits import MAX_LABEL_FILE_BYTES
-from tdgs_pipeline.reading.stored_labels import fault_named
 
 LABELS = (
     dict.fromkeys(("correct", "good", "ok", "valid", "0"), CORRECT)
     | dict.fromkeys(("incorrect", "bad", "faulty", "invalid", "missing", "1", *Fault), INCORRECT)
     | dict.fromkeys(("unknown", "unjudged", "-1"), UNKNOWN)
 )
+_FAULTS = {str(fault): fault for fault in Fault}
 _REQUIRED = {"shot", "channel", "label"}
-_COLUMNS = {*_REQUIRED, "array", "file", "number", "fault"}
+_COLUMNS = {*_REQUIRED, "array", "file", "number", "fault", "review", "samples"}
 _LINES_ABOVE_HEADER = 20
 _WHOLE = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0{1,2})?")
 _DASH = re.compile("[\u2010-\u2015\u2212]")
@@ -34,7 +35,10 @@ _RANGE = re.compile(r"([0-9]{1,18})\s*(?:-|\.\.)\s*([0-9]{1,18})")
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`shot` is an id as `plain_id` spells it, or "*". `shots` is set if it is also an inclusive range."""
+    """`shot` is an id as `plain_id` spells it, or "*". `shots` is set if it is also an inclusive range.
+
+    `number` is 0 if not given. A report page's download `is_reviewed`, and has the `checksum` of what was looked at.
+    """
 
     line: int
     shot: str
@@ -43,10 +47,13 @@ class Row:
     label: int
     array: str
     file: str
-    number: int | None
+    number: int
     fault: Fault | None
+    is_reviewed: bool
+    checksum: str
 
 
+@lru_cache(maxsize=1 << 14)
 def plain_id(text: str) -> str:
     """A spreadsheet drops leading zeros and adds decimals or separators: 042 and 42.0 are 42, and 4,711 is 4711."""
     text = _DASH.sub("-", unicodedata.normalize("NFKC", text))
@@ -119,6 +126,8 @@ def _row(cells: dict[str, str], line: int, path: Path) -> Row:
         LABELS[word],
         array,
         file,
-        int(number) if number.isdecimal() else None,
-        fault_named(word) or fault_named(cells.get("fault", "").lower()) if is_incorrect else None,
+        int(number) if number.isdecimal() else 0,
+        _FAULTS.get(word) or _FAULTS.get(cells.get("fault", "").lower()) if is_incorrect else None,
+        "review" in cells,
+        cells.get("samples", "") if "review" in cells else "",
     )

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
+from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.spreadsheet import escape_cell, unescape_cell
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.labels.labelled import read_labelled
@@ -50,7 +51,7 @@ def test_as_spreadsheets_save_it(shots, text):
 
 
 def test_a_list_of_faults_needs_unlisted(shots):
-    with pytest.raises(UsageError, match="--unlisted correct or --unlisted unknown"):
+    with pytest.raises(UsageError, match='`unlisted="correct"` or `unlisted="unknown"`'):
         labels(shots, HEADER + "*,a,incorrect")
     assert labels(shots, HEADER + "*,a,incorrect", "unknown") == [[1, -1, -1]] * 3
 
@@ -62,7 +63,7 @@ def test_the_csv_overrides_the_file(tmp_path):
 
     assert one.labels.incorrect.tolist() == [0, 1, 1, 0]
     assert one.labels.faults == (None, Fault.DEAD, Fault.NOISE, None)
-    with pytest.warns(TdgsWarning, match="overrides 1 labels"):
+    with pytest.warns(TdgsWarning, match="overrides 1 label "):
         assert labels(shot, HEADER + "1,a,incorrect", "correct") == [[1, 0, 0, 0]]
 
 
@@ -123,6 +124,35 @@ def test_corrected_verdicts_are_labels(tmp_path, tdgs_command):
     assert labels(tmp_path / "shots", text) == expected
     assert labels(tmp_path / "shots", "\n".join(text.splitlines()[:6])) == [expected[0], [-1] * 5]
     assert labels((tmp_path / "shots").rename(tmp_path / "moved"), text) == expected
+
+
+def test_a_review_needs_no_correct_channel(shots):
+    assert labels(shots, "shot,channel,label,review\n4711,a,incorrect,decided") == [[1, -1, -1], [-1] * 3, [-1] * 3]
+
+
+def test_a_row_does_not_reach_the_like_named_channel_of_another_file(tmp_path):
+    for name in ("ece", "sxr"):
+        hdf5(tmp_path / f"shots/{name}_1.h5", {f"{name}/data": noise(3, 200), "time": TIME})
+
+    with pytest.raises(InputError, match=r"is in /ece/data and /sxr/data. Add an `array` column"):
+        labels(tmp_path / "shots", HEADER + "1,2,correct")
+
+
+def test_in_a_moved_archive_rows_keep_to_their_own_file(tmp_path):
+    for shot in (85166, 85167, 85168):
+        plain(tmp_path / f"shots/{shot}/bolo.h5", "abc")
+    text = "file,shot,channel,label\n/old/85166/bolo.h5,bolo,a,1\nC:\\old\\85168\\bolo.h5,bolo,b,0\n"
+
+    assert labels(tmp_path / "shots", text) == [[1, -1, -1], [-1] * 3, [-1, 0, -1]]
+    with pytest.warns(TdgsWarning, match="1 row is for shots"):
+        assert labels(tmp_path / "shots", text + "/old/85169/bolo.h5,bolo,c,1")[1] == [-1] * 3
+
+
+def test_a_skipped_channel_stays_unknown(shots):
+    (shots.parent / "labels.csv").write_text(HEADER + "*,a,incorrect")
+    read = read_labelled(shots, Reading(skip="a"), shots.parent / "labels.csv", "correct")
+
+    assert [one.labels.incorrect.tolist() for one in read] == [[-1, 0, 0]] * 3
 
 
 @given(st.text("=+-@' \t\ra1", max_size=4))
