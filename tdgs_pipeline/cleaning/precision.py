@@ -18,6 +18,13 @@ def full_precision(device: torch.device) -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         for kernel in kernels:
             if kernel.fp32_precision in ("tf32", "bf16"):
-                undo.callback(setattr, kernel, "fp32_precision", kernel.fp32_precision)
+                undo.callback(_restore, kernel, kernel.fp32_precision)
                 kernel.fp32_precision = "ieee"
         yield
+
+
+def _restore(kernel: Any, precision: str) -> None:
+    """A kernel reports the setting that it inherits as its own. Written back, that would stop it inheriting."""
+    kernel.fp32_precision = "none"
+    if kernel.fp32_precision != precision:
+        kernel.fp32_precision = precision

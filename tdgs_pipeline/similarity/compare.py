@@ -8,13 +8,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
 from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits
 from tdgs_pipeline.similarity.model import Classifier
+from tdgs_pipeline.similarity.partners import CLOSEST
 
-SIMILAR = 0.5
 _PAIRS_AT_ONCE = 1 << 18
+_KINDS = tuple(Fault)
+_CERTAIN = 100.0
+# More copies than this are how the array was made, as in a symmetric model without noise.
+_MOST_COPIES = 0.35
 
 
 @dataclass(frozen=True)
@@ -25,36 +30,58 @@ class Comparison:
     ----------
     similarity
         (N, N) symmetric pair probabilities.
-    has_signal
-        Whether the array holds more than noise.
+    copies
+        (N,) of two channels with the same samples, the one that fits its place worse.
+    has_signal, agrees
+        Whether the array holds more than noise, and whether its channels saw one and the same discharge.
     diagnose
-        From rows to the logits of their kind of fault and of their affected bins, where the classifier knows them.
+        From rows to the logits of each `Fault` and of their affected bins, where the classifier knows them.
     """
 
     similarity: NDArray[np.float32]
+    copies: NDArray[np.bool_]
     has_signal: bool = True
+    agrees: bool = True
     diagnose: Callable[[NDArray[np.intp]], tuple[Tensor, Tensor]] | None = None
-
-    @property
-    def finds_agreement(self) -> bool:
-        """Whether there is anything to judge by, at any operating point."""
-        return self.has_signal and bool(np.triu(self.similarity, 1).max() >= SIMILAR)
 
 
 def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -> Comparison:
     everyone = torch.arange(len(evidence.rows), device=evidence.traces.mean.device)
     if isinstance(classifier, DistanceClassifier):
-        return Comparison(_all_pairs(everyone, lambda rows: classifier.log_similarity(evidence.distances[rows])))
-    features, correlations = evidence.features, evidence.correlations
+        similarity = _all_pairs(everyone, lambda rows: classifier.log_similarity(evidence.distances[rows]))
+        return Comparison(similarity, np.zeros(len(everyone), dtype=bool))
+    features, correlations = evidence.features.only(classifier.feature_names), evidence.correlations
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
+    copies = _copies(evidence, encoding.correct)
+
+    def diagnose(rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        known_kinds, bins = classifier.diagnose(features, encoding, everyone[rows])
+        kinds = known_kinds.new_full((len(rows), len(_KINDS)), -_CERTAIN)
+        kinds[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = known_kinds
+        kinds[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)
+        return kinds, bins.masked_fill_(copies[rows, None], _CERTAIN)
+
     return Comparison(
         _all_pairs(
             everyone,
             lambda rows: classifier.log_similarity(encoding, everyone[rows, None], everyone, correlations[rows]),
         ),
+        copies.numpy(force=True),
         has_signal=bool(encoding.signal[0] > 0),
-        diagnose=lambda rows: classifier.diagnose(features, encoding, everyone[rows]),
+        agrees=bool(encoding.agreement[0] > 0),
+        diagnose=diagnose,
     )
+
+
+def _copies(evidence: Evidence, correct: Tensor) -> Tensor:
+    """The classifier may be unsure which of two is the copy, and clear both. But one of them is."""
+    traces, twin = evidence.traces, evidence.partners.index[:, CLOSEST, 0]
+    values = torch.cat([traces.mean, traces.step, traces.log_size, traces.zero], dim=1)
+    later = twin < torch.arange(len(twin), device=twin.device)
+    copies = ((values - values[twin]).abs().amax(1) < 1e-5) & torch.where(
+        later, correct <= correct[twin], correct < correct[twin]
+    )
+    return copies & (copies.sum() < _MOST_COPIES * len(copies))
 
 
 def _all_pairs(everyone: Tensor, log_similarity: Callable[[slice], Tensor]) -> NDArray[np.float32]:

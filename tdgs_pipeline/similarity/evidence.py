@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tdgs_pipeline.similarity.distance_classifier import distances_between
-from tdgs_pipeline.similarity.features import Features, describe, log_sizes
+from tdgs_pipeline.similarity.features import Features, describe
+from tdgs_pipeline.similarity.features.summaries import log_sizes
 from tdgs_pipeline.similarity.habits import FAMILIARITY, Habits
 from tdgs_pipeline.similarity.partners import Partners, find_partners
 from tdgs_pipeline.similarity.survey import Survey
@@ -27,7 +28,7 @@ class Evidence:
     @classmethod
     def of(cls, survey: Survey, channels: tuple[str, ...]) -> "Evidence":
         rows = survey.varying
-        return cls(rows, tuple(channels[row] for row in rows), normalise(survey.digest.of_rows(rows)))
+        return cls(rows, tuple(channels[row] for row in rows), normalise(survey.digest.of_rows(rows), survey.samples))
 
     @cached_property
     def partners(self) -> Partners:

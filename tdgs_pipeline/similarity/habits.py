@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tdgs_pipeline.core.shot import Shot, numbered_channels
-from tdgs_pipeline.similarity.features import squash
+from tdgs_pipeline.similarity.numerics import squash
 
 FAMILIARITY = 6
 GAINS = 2

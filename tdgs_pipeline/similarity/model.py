@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 import safetensors.torch
 import torch
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 from torch import Tensor
 
 from tdgs_pipeline.core.atomic import replacing
@@ -18,11 +19,13 @@ from tdgs_pipeline.core.errors import ModelError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.settings import OperatingPoint, Settings, describe_invalid
 from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity import format_1
 from tdgs_pipeline.similarity.context_classifier import ContextClassifier
 from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
+from tdgs_pipeline.similarity.features import FeatureNames, feature_names
 from tdgs_pipeline.similarity.habits import GAINS, Habits
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED = Path(__file__).with_name("bundled.safetensors")
 _HEADER_KEY = "tdgs"
 
@@ -34,23 +37,38 @@ class Architecture(Settings):
 
     classifier: Literal["context", "distances"] = "context"
     width: int = Field(default=32, ge=8, le=256, multiple_of=8)
+    sweeps: int = Field(default=2, ge=0, le=8)
 
-    def build(self, seed: int = 0) -> Classifier:
-        """With random weights, and without disturbing the caller's random numbers."""
+    def build(
+        self, seed: int = 0, features: FeatureNames | None = None, kinds: Sequence[Fault] = tuple(Fault)
+    ) -> Classifier:
+        """With random weights, and without disturbing the caller's random numbers. By default on every feature."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            built = (ContextClassifier if self.classifier == "context" else DistanceClassifier)(self.width)
+            built: Classifier = (
+                ContextClassifier(self.width, self.sweeps, features or feature_names(), kinds)
+                if self.classifier == "context"
+                else DistanceClassifier(self.width)
+            )
         return built.float().eval().requires_grad_(False)
 
 
 class _Header(Settings):
     format: int
     architecture: Architecture
+    features: dict[Literal["courses", "summaries", "link_features"], tuple[str, ...]]
+    kinds: tuple[Fault, ...]
     operating_point: OperatingPoint
     reading: Reading | None
     arrays: list[tuple[str, tuple[str, ...]]]
     training_shots: list[str]
     provenance: dict[str, Any]
+
+    @field_validator("reading")
+    @classmethod
+    def _names_no_server(cls, reading: Reading | None) -> Reading | None:
+        """Only an address that the user gave is contacted, never one that came with a model."""
+        return reading and reading.model_copy(update={"mdsplus": None})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,10 +115,17 @@ class Model:
             self._copies[device] = deepcopy(self.classifier).to(device)
         return self._copies[device]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A job takes the model to its worker, but not the copies on this machine's GPUs."""
+        return {name: value for name, value in vars(self).items() if name != "_copies"}
+
     def save(self, path: Path | str) -> None:
+        context = self.classifier if isinstance(self.classifier, ContextClassifier) else None
         header = _Header(
             format=FORMAT,
             architecture=self.architecture,
+            features=context.feature_names._asdict() if context else {},
+            kinds=context.kind_names if context else (),
             operating_point=self.operating_point,
             reading=self.reading,
             arrays=[(habits.array, habits.channels) for habits in self.habits],
@@ -136,13 +161,14 @@ def load_model(path: Path | str | None = None) -> Model:
         raise ModelError(f"{path}: not a readable safetensors model file ({error}).") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ModelError(f"{path}: the model is damaged: some of its weights are not finite.")
-    classifier = header.architecture.build()
+    if header.format == 1:
+        tensors = format_1.upgraded_tensors(tensors)
+    features = FeatureNames(*(header.features.get(kind, ()) for kind in ("courses", "summaries", "link_features")))
+    if header.architecture.classifier == "context" and not (all(features) and header.kinds):
+        raise ModelError(f"{path}: the model's settings are damaged: they name no features or no kinds.")
+    classifier = header.architecture.build(features=features, kinds=header.kinds)
     try:
         habits = tuple(_habits(number, *array, tensors) for number, array in enumerate(header.arrays))
-        if "kinds.2.bias" in tensors:
-            absent = len(Fault) - len(tensors["kinds.2.bias"])
-            tensors["kinds.2.weight"] = torch.nn.functional.pad(tensors["kinds.2.weight"], (0, 0, 0, absent))
-            tensors["kinds.2.bias"] = torch.nn.functional.pad(tensors["kinds.2.bias"], (0, absent), value=-30)
         classifier.load_state_dict(tensors)
     except (KeyError, ValueError, RuntimeError) as error:
         raise ModelError(f"{path}: the model is damaged: its tensors do not fit its settings.") from error
@@ -167,12 +193,14 @@ def _header(path: Path | str, metadata: dict[str, str]) -> _Header:
         number = stored["format"]
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{path}: a safetensors file, but not a tdgs model.") from error
-    if number != FORMAT:
-        raise ModelError(f"{path}: has model format {number}, and this version reads {FORMAT}. Upgrade tdgs-pipeline.")
+    if number not in (1, FORMAT):
+        raise ModelError(f"{path}: has model format {number}, which this version cannot read. Upgrade tdgs-pipeline.")
     try:
-        return _Header.model_validate(stored)
+        return _Header.model_validate(format_1.upgraded_header(stored) if number == 1 else stored)
     except ValidationError as error:
         raise ModelError(f"{path}: the model's settings are damaged: {describe_invalid(error)}") from error
+    except (KeyError, TypeError) as error:
+        raise ModelError(f"{path}: the model's settings are damaged: they name no architecture.") from error
 
 
 def _habits(number: int, array: str, channels: tuple[str, ...], tensors: dict[str, Tensor]) -> Habits:

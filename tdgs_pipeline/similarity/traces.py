@@ -5,7 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from tdgs_pipeline.similarity.scan import Digest
+from tdgs_pipeline.similarity.cells import Digest
+from tdgs_pipeline.similarity.numerics import median
+
+# In up to this many bins, the array may stand at most this far above its level in all the others.
+_SPIKED_BINS, _LARGEST_SPIKE = 12, 30
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,22 @@ class Traces:
     samples: int
 
 
-def normalise(digest: Digest) -> Traces:
+def normalise(digest: Digest, samples: int) -> Traces:
     """Scaling happens in float64, where a density of 1e20 is harmless. No channel may be constant or empty."""
-    centre = digest.mean.nanmedian(1, keepdim=True).values
+    centre = median(digest.mean, 1, keepdim=True)
     mean, high, low = digest.mean - centre, digest.high - centre, digest.low - centre
     probes = digest.probes - centre[..., None]
     holes = bool(probes.sum().isnan())
     if holes:
         probes = torch.where(probes.isnan(), mean[..., None], probes)
     # The mean deviation, which a disruption inflates less than it does the standard deviation.
-    size = (probes.abs().mean(2) + 1e-3 * (high - low) + 0.1 * mean.abs()).nanmean(1, keepdim=True)
-    levels = (torch.stack([mean, high, low]) / size).float()
-    changes = (torch.stack([digest.step, digest.leap]) / size).float()
-    probes, repeated, absent = (probes / size[..., None]).float(), digest.repeated.float(), digest.present == 0
+    deviation = probes.abs().mean(2) + 1e-3 * (high - low) + 0.1 * mean.abs()
+    damping = _damping(deviation)
+    size = (deviation / damping).nanmean(1, keepdim=True)
+    scale = size * damping
+    levels = (torch.stack([mean, high, low]) / scale).float()
+    changes = (torch.stack([digest.step, digest.leap]) / scale).float()
+    probes, repeated, absent = (probes / scale[..., None]).float(), digest.repeated.float(), digest.present == 0
     if holes and absent.any():
         _borrow(absent, probes, levels, changes, repeated)
     log_size = size.log()
@@ -62,8 +69,15 @@ def normalise(digest: Digest) -> Traces:
         absent=absent.float(),
         zero=(-centre / size).clamp(-1e6, 1e6).float(),
         log_size=(log_size - log_size.median()).clamp(-20, 20).float(),
-        samples=int(digest.bounds[-1, 1] - digest.bounds[0, 0]),
+        samples=samples,
     )
+
+
+def _damping(deviation: Tensor) -> Tensor:
+    """(bin,) what to divide all channels by, so that a spike which most of them share does not dwarf the rest."""
+    shares = median(deviation / deviation.nanmean(1, keepdim=True), 0).nan_to_num_(0)
+    usual = shares.topk(_SPIKED_BINS + 1).values[-1]
+    return torch.where(usual > 0, shares / (_LARGEST_SPIKE * usual), 1).clamp_(min=1)
 
 
 def _borrow(absent: Tensor, probes: Tensor, levels: Tensor, changes: Tensor, repeated: Tensor) -> None:

@@ -12,10 +12,10 @@ from torch import Tensor
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity.cells import BINS
 from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits
 from tdgs_pipeline.similarity.model import Architecture
-from tdgs_pipeline.similarity.scan import BINS
 from tdgs_pipeline.similarity.survey import Survey, survey
 from tdgs_pipeline.simulation.faults import Planted
 

@@ -55,7 +55,7 @@ def test_format_1_opens_whole_and_gives_its_old_probabilities():
         (lambda path: path.write_bytes(BUNDLED.read_bytes()[:-100]), "not a readable"),
         (lambda path: path.write_bytes(pickle.dumps({"weights": 1})), "not a readable"),
         (lambda path: safetensors.torch.save_file({"x": torch.zeros(1)}, path), "not a tdgs model"),
-        (lambda path: rewritten(path, lambda header, _: header.update(format=2)), "format 2"),
+        (lambda path: rewritten(path, lambda header, _: header.update(format=3)), "format 3"),
         (lambda path: rewritten(path, lambda header, _: header["architecture"].update(width=10**9)), "width"),
         (lambda path: rewritten(path, lambda header, _: header.update(arrays=[["a", ["b"]]])), "do not fit"),
         (lambda path: rewritten(path, lambda _, tensors: tensors.pop("stem.bias")), "do not fit"),
