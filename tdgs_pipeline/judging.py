@@ -45,8 +45,14 @@ def reason_not_to_compare(survey: "Survey | None") -> str | None:
     return TOO_FEW_SAMPLES if survey is None or survey.samples < FEWEST_SAMPLES else None
 
 
-def rule_on(channels: int, survey: "Survey | None", comparison: "Comparison | None", point: OperatingPoint) -> Ruling:
-    """`comparison` is None where there is a `reason_not_to_compare`."""
+def rule_on(
+    channels: int,
+    survey: "Survey | None",
+    comparison: "Comparison | None",
+    point: OperatingPoint,
+    faulty: Sequence[int] = (),
+) -> Ruling:
+    """`comparison` is None where there is a `reason_not_to_compare`. `faulty` rows showed a fault in their samples."""
     verdicts = np.full(channels, Verdict.UNJUDGED, dtype=object)
     similarity, scores = np.full((channels, channels), np.nan, dtype=np.float32), np.full(channels, np.nan)
     if survey is not None:
@@ -55,7 +61,7 @@ def rule_on(channels: int, survey: "Survey | None", comparison: "Comparison | No
         return Ruling(verdicts, scores, similarity, reason_not_to_compare(survey))
     reason = _reason_not_to_judge(comparison)
     if reason is None:
-        _fill_pairs(similarity, survey, comparison)
+        _fill_pairs(similarity, survey, comparison, faulty)
         backing = support(similarity, point.degree)
         scores = 1 - backing
         verdicts[backing >= point.cut], verdicts[backing < point.cut] = Verdict.CORRECT, Verdict.INCORRECT
@@ -102,16 +108,18 @@ def _reason_not_to_judge(comparison: "Comparison") -> str | None:
     """These hold at every operating point."""
     if not comparison.has_signal:
         return ONLY_NOISE
-    any_similar = (
-        np.count_nonzero(comparison.similarity >= SIMILAR) > (comparison.similarity.diagonal() >= SIMILAR).sum()
-    )
-    return None if comparison.agrees and any_similar else NO_AGREEMENT
+    similar = comparison.similarity >= SIMILAR
+    np.fill_diagonal(similar, False)
+    return None if comparison.agrees and similar.any() else NO_AGREEMENT
 
 
-def _fill_pairs(similarity: NDArray[np.float32], survey: "Survey", comparison: "Comparison") -> None:
-    """A channel that is constant, has a gap or copies another is similar to none."""
+def _fill_pairs(
+    similarity: NDArray[np.float32], survey: "Survey", comparison: "Comparison", faulty: Sequence[int]
+) -> None:
+    """A channel that is constant, has a gap, copies another or is known to be faulty is similar to none."""
     usable, varying = np.flatnonzero(~(survey.missing | survey.skipped)), survey.varying
     sound = ~survey.gaps[varying].any(1) & ~comparison.copies
+    sound[np.searchsorted(varying, faulty)] = False
     pairs = comparison.similarity * (sound & sound[:, None])
     if len(varying) == len(similarity):
         similarity[:] = pairs

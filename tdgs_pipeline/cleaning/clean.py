@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from tdgs_pipeline.cleaning.explain import explain
-from tdgs_pipeline.cleaning.intervals import sample_spans
 from tdgs_pipeline.cleaning.precision import full_precision
+from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Verdict
-from tdgs_pipeline.judging import reason_not_to_compare, rule_on
+from tdgs_pipeline.judging import Ruling, reason_not_to_compare, rule_on
 from tdgs_pipeline.reading.memory import as_shot
 from tdgs_pipeline.similarity.compare import Comparison, compare
 from tdgs_pipeline.similarity.device import resolve_device
@@ -25,7 +24,7 @@ from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits, habits_for
 from tdgs_pipeline.similarity.model import Model, as_model
 from tdgs_pipeline.similarity.signature import signature_of
-from tdgs_pipeline.similarity.survey import Survey, survey
+from tdgs_pipeline.similarity.survey import Survey, brief_faults, survey
 
 
 def clean(
@@ -86,46 +85,49 @@ def judge(
     rule: str | None = None,
     degree: float | None = None,
     device: str = "auto",
+    second_look: bool = True,
 ) -> list[Result]:
-    """Each model's result, from a survey made on that device. No sample is read, so spans are whole bins."""
-    where = resolve_device(device)
+    """Each model's result, from a survey made on that device. Only the `second_look` reads samples."""
+    where, results = resolve_device(device), []
     with full_precision(where):
         evidence = None if surveyed is None or reason_not_to_compare(surveyed) else Evidence.of(surveyed, shot.channels)
-        signature = evidence and signature_of(evidence)
-        results = []
+        signature = signature_of(evidence) if evidence else None
         for model in models:
             point = model.operating_point.overridden(rule, degree)
-            comparison = evidence and compare(model.classifier_on(where), evidence, _habits(shot, model))
-            ruling = rule_on(len(shot.channels), surveyed, comparison, point)
-            results.append(
-                Result(
-                    channels=shot.channels,
-                    verdicts=tuple(ruling.verdicts),
-                    scores=ruling.scores,
-                    similarity=ruling.similarity,
-                    findings=_findings(shot, ruling.verdicts == Verdict.INCORRECT, surveyed, comparison),
-                    reason=ruling.reason,
-                    unexamined=surveyed.unexamined if surveyed else (),
-                    signature=signature,
-                    operating_point=point,
-                    model=model.fingerprint,
-                    shot=shot.id,
-                    array=shot.array,
-                    file=shot.file,
-                    source=shot,
-                )
+            comparison = compare(model.classifier_on(where), evidence, _habits(shot, model)) if evidence else None
+            ruling, findings = _ruling(shot, surveyed, comparison, point, second_look)
+            result = Result(
+                channels=shot.channels,
+                verdicts=tuple(ruling.verdicts),
+                scores=ruling.scores,
+                similarity=ruling.similarity,
+                findings=findings,
+                reason=ruling.reason,
+                unexamined=surveyed.unexamined if surveyed else (),
+                signature=signature,
+                operating_point=point,
+                model=model.fingerprint,
+                shot=shot.id,
+                array=shot.array,
+                file=shot.file,
+                source=shot,
             )
-        return results
+            results.append(result)
+    return results
 
 
-def _findings(
-    shot: Shot, incorrect: NDArray[np.bool_], surveyed: Survey | None, comparison: Comparison | None
-) -> tuple[tuple[Finding, ...], ...]:
-    findings: list[tuple[Finding, ...]] = [()] * len(incorrect)
-    if surveyed and comparison:
-        for row, (fault, bins) in explain(np.flatnonzero(incorrect), surveyed, comparison).items():
-            findings[row] = (Finding.on(shot, fault, sample_spans(bins, surveyed.digest.bounds, shot.span)),)
-    return tuple(findings)
+def _ruling(
+    shot: Shot, surveyed: Survey | None, comparison: Comparison | None, point: OperatingPoint, second_look: bool
+) -> tuple[Ruling, tuple[tuple[Finding, ...], ...]]:
+    ruling = rule_on(len(shot.channels), surveyed, comparison, point)
+    if surveyed is None or comparison is None:
+        return ruling, ()
+    flagged = set(np.flatnonzero(ruling.verdicts == Verdict.INCORRECT).tolist())
+    brief = brief_faults(shot, surveyed, flagged) if second_look and not ruling.reason else {}
+    if brief:
+        ruling = rule_on(len(shot.channels), surveyed, comparison, point, faulty=list(brief))
+    noticed = {row: list(kinds.items()) for row, kinds in brief.items()}
+    return ruling, find_faults(shot, surveyed, comparison, ruling.verdicts.tolist(), noticed)
 
 
 def _habits(shot: Shot, model: Model) -> Habits | None:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.intervals import affected_bins
 from tdgs_pipeline.core.verdict import Fault
-from tdgs_pipeline.similarity.compare import SIMILAR, Comparison
+from tdgs_pipeline.judging import SIMILAR
+from tdgs_pipeline.similarity.compare import Comparison
 from tdgs_pipeline.similarity.scan import BINS
 from tdgs_pipeline.similarity.survey import Survey
 

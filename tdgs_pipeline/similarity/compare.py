@@ -78,9 +78,8 @@ def _copies(evidence: Evidence, correct: Tensor) -> Tensor:
     traces, twin = evidence.traces, evidence.partners.index[:, CLOSEST, 0]
     values = torch.cat([traces.mean, traces.step, traces.log_size, traces.zero], dim=1)
     later = twin < torch.arange(len(twin), device=twin.device)
-    copies = ((values - values[twin]).abs().amax(1) < 1e-5) & torch.where(
-        later, correct <= correct[twin], correct < correct[twin]
-    )
+    worse = torch.where(later, correct <= correct[twin], correct < correct[twin])
+    copies = worse & ((values - values[twin]).abs().amax(1) < 1e-5)
     return copies & (copies.sum() < _MOST_COPIES * len(copies))
 
 

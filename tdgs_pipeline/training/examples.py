@@ -19,7 +19,7 @@ from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.similarity.survey import Survey, survey
 from tdgs_pipeline.simulation.faults import Planted
 
-Example = dict[str, Tensor]
+Tensors = dict[str, Tensor]
 
 _PAIRS_PER_CHANNEL = 6
 # Few distinct batch sizes keep the convolution library's compiled kernels in its cache.
@@ -29,7 +29,7 @@ _KIND_NUMBERS = {fault: number for number, fault in enumerate(Fault)}
 
 
 @dataclass(frozen=True)
-class Case:
+class TrainingShot:
     """A surveyed shot, and what is known of it."""
 
     survey: Survey
@@ -37,6 +37,7 @@ class Case:
     labels: NDArray[np.int8]
     planted: Planted | None = None
     has_signal: bool = True
+    agrees: bool = True
     habits: Habits | None = None
 
     @classmethod
@@ -45,62 +46,67 @@ class Case:
         planted: Planted,
         labels: NDArray[np.int8] | None = None,
         channels: Sequence[str] | None = None,
-        has_signal: bool = True,
         habits: Habits | None = None,
-    ) -> "Case":
+    ) -> "TrainingShot":
         """`labels` are those from before the planting; by default all correct."""
         shot = Shot.from_array(planted.signals, channels=channels)
         labels = np.where(planted.incorrect, INCORRECT, CORRECT if labels is None else labels).astype(np.int8)
-        return cls(survey(shot, torch.device("cpu")), shot.channels, labels, planted, has_signal, habits)
+        return cls(survey(shot, torch.device("cpu")), shot.channels, labels, planted, habits=habits)
 
 
-def make_example(case: Case, architecture: Architecture, rng: Generator) -> Example | None:
+def make_example(shot: TrainingShot, architecture: Architecture, rng: Generator) -> Tensors | None:
     """None when fewer than two channels vary."""
-    if len(case.survey.varying) < 2:
+    if len(shot.survey.varying) < 2:
         return None
-    evidence = Evidence.of(case.survey, case.channels)
+    evidence = Evidence.of(shot.survey, shot.channels)
     count = len(evidence.rows)
-    own = np.arange(count)[:, None]
-    others = torch.from_numpy((own + rng.integers(1, count, (count, _PAIRS_PER_CHANNEL))) % count)
-    kinds, affected = _planted_truth(case)
+    rows = np.arange(count)[:, None]
+    others = torch.from_numpy((rows + rng.integers(1, count, (count, _PAIRS_PER_CHANNEL))) % count)
+    kinds, affected = _planted_truth(shot)
     # A gap is found without the classifier, which judges the samples that are there.
-    labels = np.where(kinds == _KIND_NUMBERS[Fault.GAP], CORRECT, case.labels)
+    labels = np.where(kinds == _KIND_NUMBERS[Fault.GAP], CORRECT, shot.labels)
     kinds[labels != INCORRECT] = UNKNOWN
     example = {"labels": torch.from_numpy(labels[evidence.rows]), "others": others}
     if architecture.classifier == "distances":
-        return example | {"pairs": evidence.distances[own, others]}
-    familiarity = evidence.familiarity(case.habits)
-    if case.habits is not None:
+        return example | {"pairs": evidence.distances[rows, others]}
+    familiarity = evidence.familiarity(shot.habits)
+    if shot.habits is not None:
         # Channels that always fail have no habits. Healthy ones must lack them too at times, or that would be a clue.
         familiarity[rng.random(count) < rng.choice([0.05, 0.2, 1], p=(0.6, 0.3, 0.1))] = 0
     features = evidence.features
     return example | {
-        **features._replace(courses=features.courses.half())._asdict(),
-        "pairs": evidence.correlations[own, others],
+        "courses": features.courses.half(),
+        "summaries": features.summaries,
+        "link_features": features.link_features,
+        "links": features.links,
+        "pairs": evidence.correlations[rows, others],
         "familiarity": familiarity,
         "kinds": torch.from_numpy(kinds[evidence.rows]),
         "affected": torch.from_numpy(affected[evidence.rows]),
-        "has_signal": torch.full((count,), float(case.has_signal)),
+        "has_signal": torch.full((count,), float(shot.has_signal)),
+        "agrees": torch.full((count,), float(shot.agrees and shot.has_signal)),
+        # Draws the faulty channels that are diagnosed, so that one board does not take every place.
+        "lots": torch.from_numpy(rng.random(count, np.float32)),
     }
 
 
-def _planted_truth(case: Case) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    kinds, affected = np.full(len(case.labels), UNKNOWN), np.zeros((len(case.labels), BINS), dtype=bool)
-    if case.planted is not None:
-        for row, fault in enumerate(case.planted.faults):
+def _planted_truth(shot: TrainingShot) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    kinds, affected = np.full(len(shot.labels), UNKNOWN), np.zeros((len(shot.labels), BINS), dtype=bool)
+    if shot.planted is not None:
+        for row, fault in enumerate(shot.planted.faults):
             if fault is not None:
-                changed_before = np.r_[0, case.planted.mask[row].cumsum()]
+                changed_before = np.r_[0, shot.planted.mask[row].cumsum()]
                 kinds[row] = _KIND_NUMBERS[fault]
-                affected[row] = np.diff(changed_before[case.survey.digest.bounds])[:, 0] > 0
+                affected[row] = np.diff(changed_before[shot.survey.digest.bounds])[:, 0] > 0
     return kinds, affected
 
 
-def make_batch(examples: list[Example]) -> Example:
+def make_batch(examples: list[Tensors]) -> Tensors:
     """Join examples along the channels. `array` numbers them; the padding is an array with unknown labels."""
     sizes = [len(example["labels"]) for example in examples]
     padding = -sum(sizes) % _BATCH_MULTIPLE
     blank = {name: values.new_zeros(padding, *values.shape[1:]) for name, values in examples[0].items()}
-    for name in {"labels", "kinds", "has_signal"} & set(blank):
+    for name in {"labels", "kinds", "has_signal", "agrees"} & set(blank):
         blank[name] += UNKNOWN
     batch = {name: torch.cat([example[name] for example in (*examples, blank)]) for name in blank}
     counts = torch.tensor([*sizes, padding])

@@ -25,7 +25,7 @@ from tqdm import tqdm
 from tdgs_pipeline.core.errors import SettingsError
 from tdgs_pipeline.similarity.model import Classifier, Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
-from tdgs_pipeline.training.examples import Case
+from tdgs_pipeline.training.examples import TrainingShot
 from tdgs_pipeline.training.losses import losses
 from tdgs_pipeline.training.settings import TrainingSettings
 from tdgs_pipeline.training.stream import Round
@@ -43,7 +43,7 @@ class Fitting:
     """Trains a copy of the model's classifier from the last round in `checkpoints`, and leaves its results there."""
 
     model: Model
-    draw_shot: Callable[[Generator], Case]
+    draw_shot: Callable[[Generator], TrainingShot]
     settings: TrainingSettings
     seed: int
     checkpoints: Checkpoints

@@ -5,35 +5,43 @@ from torch import Tensor
 from torch.nn import functional
 
 from tdgs_pipeline.core.labels import CORRECT, UNKNOWN
+from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
-from tdgs_pipeline.similarity.features import Features
+from tdgs_pipeline.similarity.features import Features, feature_names
 from tdgs_pipeline.similarity.model import Classifier
-from tdgs_pipeline.training.examples import Example
+from tdgs_pipeline.training.examples import Tensors
 
-_WEIGHTS = {"pairs": 0.5, "channels": 1.0, "kinds": 0.08, "intervals": 0.15, "signal": 0.1}
+_WEIGHTS = {"pairs": 0.5, "channels": 1.0, "kinds": 0.08, "intervals": 0.15, "signal": 0.1, "agreement": 0.1}
 # One in this many channels of a batch is diagnosed.
 _DIAGNOSED = 10
 
 
-def losses(classifier: Classifier, batch: Example) -> dict[str, Tensor]:
+def losses(classifier: Classifier, batch: Tensors) -> dict[str, Tensor]:
     """The weighted terms, whose sum is minimised."""
     labels, others = batch["labels"], batch["others"]
     if isinstance(classifier, DistanceClassifier):
         return {"pairs": _pair_loss(classifier.log_similarity(batch["pairs"]), labels, others)}
-    features = Features(batch["courses"].float(), *(batch[name] for name in Features._fields[1:]))
+    every_feature = (batch["courses"].float(), batch["summaries"], batch["link_features"], batch["links"])
+    features = Features(*every_feature, feature_names()).only(classifier.feature_names)
     encoding = classifier.encode(features, batch["familiarity"], functional.one_hot(batch["array"]).T.float())
     rows = torch.arange(len(labels), device=labels.device)[:, None]
-    diagnosed = (batch["kinds"] == UNKNOWN).byte().argsort(stable=True)[: len(labels) // _DIAGNOSED]
-    kinds = batch["kinds"][diagnosed]
+    diagnosed = torch.where(batch["kinds"] == UNKNOWN, 2, batch["lots"]).argsort()[: len(labels) // _DIAGNOSED]
+    kinds = _kind_numbers(classifier.kind_names).to(labels.device)[batch["kinds"][diagnosed]]
     kind_logits, bin_logits = classifier.diagnose(features, encoding, diagnosed)
     terms = {
         "pairs": _pair_loss(classifier.log_similarity(encoding, rows, others, batch["pairs"]), labels, others),
         "channels": _mean(_binary(encoding.correct, labels == CORRECT), labels != UNKNOWN),
         "kinds": _mean(functional.cross_entropy(kind_logits.float(), kinds.clamp(min=0), reduction="none"), kinds >= 0),
         "intervals": _mean(_binary(bin_logits, batch["affected"][diagnosed]).mean(1), kinds >= 0),
+        "agreement": _mean(_binary(encoding.agreement, batch["agrees"] > 0), batch["agrees"] != UNKNOWN),
         "signal": _mean(_binary(encoding.signal, batch["has_signal"] > 0), batch["has_signal"] != UNKNOWN),
     }
     return {name: term * _WEIGHTS[name] for name, term in terms.items()}
+
+
+def _kind_numbers(known: tuple[Fault, ...]) -> Tensor:
+    """The classifier's number for each `Fault`, and last for none. A kind that it lacks is `unknown` to it."""
+    return torch.tensor([*(known.index(kind if kind in known else Fault.UNKNOWN) for kind in Fault), UNKNOWN])
 
 
 def _pair_loss(log_similarity: Tensor, labels: Tensor, others: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity.habits import Habits, habits_for
 from tdgs_pipeline.simulation.faults import Planted, plant_faults
 from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform, wander
-from tdgs_pipeline.training.examples import Case
+from tdgs_pipeline.training.examples import TrainingShot
 from tdgs_pipeline.training.habit_learning import learn_habits
 from tdgs_pipeline.training.own_shots import OwnShot, by_array
 from tdgs_pipeline.training.simulated_cases import simulated_case
@@ -40,12 +40,12 @@ class OwnCases:
                 paired += [(shot, habits_for(shot.excerpt, other)) for shot in half]
         return cls(paired, simulated_share)
 
-    def __call__(self, rng: Generator) -> Case:
+    def __call__(self, rng: Generator) -> TrainingShot:
         if rng.random() < self.simulated_share:
             return simulated_case(rng)
         shot, habits = self.shots[int(rng.integers(len(self.shots)))]
         if rng.random() < _UNTOUCHED_SHARE:
-            return Case(shot.survey, shot.excerpt.channels, shot.labels, habits=habits)
+            return TrainingShot(shot.survey, shot.excerpt.channels, shot.labels, habits=habits)
         signals, labels = shot.excerpt.read().copy(), excerpt_labels(shot)
         _mend_some(signals, labels, rng)
         signals *= _other_profile(len(signals), rng)
@@ -56,7 +56,9 @@ class OwnCases:
         rows = np.flatnonzero(rng.random(len(signals)) < (0.85 if len(signals) > 8 and rng.random() < 0.3 else 1))
         rows = rows[:: either_sign(rng)] if len(rows) > 2 else np.arange(len(signals))
         planted = plant_in_healthy(signals[rows], labels[rows], rng)
-        return Case.of_planted(planted, labels[rows], [shot.excerpt.channels[row] for row in rows], habits=habits)
+        return TrainingShot.of_planted(
+            planted, labels[rows], [shot.excerpt.channels[row] for row in rows], habits=habits
+        )
 
 
 def excerpt_labels(shot: OwnShot) -> NDArray[np.int8]:

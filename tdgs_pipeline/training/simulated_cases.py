@@ -1,5 +1,7 @@
 """The mix of simulated shots that models learn from."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
@@ -9,7 +11,7 @@ from tdgs_pipeline.simulation.broad import broad_array, idle_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.simulation.faults import Planted, plant_faults
 from tdgs_pipeline.simulation.waveforms import Trace, log_uniform
-from tdgs_pipeline.training.examples import Case
+from tdgs_pipeline.training.examples import TrainingShot
 
 # Shares of the cases, or of those of their kind.
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
@@ -35,13 +37,11 @@ def healthy_array(rng: Generator) -> Trace:
     return broad_array(rng, channels, samples)
 
 
-def simulated_case(rng: Generator) -> Case:
+def simulated_case(rng: Generator) -> TrainingShot:
     if rng.random() < _IDLE_SHARE:
         idle = idle_array(rng, int(log_uniform(rng, 3, 64)), int(log_uniform(rng, 60, 12_000)))
         planted = plant_faults(idle, rng, share=rng.choice([0, 0.1]))
-        case = Case.of_planted(planted, has_signal=False)
-        case.labels[:] = UNKNOWN
-        return case
+        return replace(TrainingShot.of_planted(planted), labels=np.full(len(idle), UNKNOWN, np.int8), has_signal=False)
     signals = healthy_array(rng)
     planted = _with_faults((signals / np.abs(signals).max()).astype(np.float32), rng)
     if rng.random() < _RAGGED_SHARE:
@@ -49,7 +49,7 @@ def simulated_case(rng: Generator) -> Case:
         for row in np.flatnonzero((rng.random(len(signals)) < 0.2) & ~planted.incorrect):
             cut = int(signals.shape[1] * log_uniform(rng, 0.02, 0.45)) + 1
             planted.signals[row, slice(cut) if rng.random() < 0.3 else slice(-cut, None)] = np.nan
-    return Case.of_planted(planted)
+    return TrainingShot.of_planted(planted)
 
 
 def _with_faults(signals: Trace, rng: Generator) -> Planted:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from torch.utils.data import IterableDataset, get_worker_info
 
 from tdgs_pipeline.similarity.model import Architecture
-from tdgs_pipeline.training.examples import Case, Example, make_batch, make_example
+from tdgs_pipeline.training.examples import Tensors, TrainingShot, make_batch, make_example
 from tdgs_pipeline.training.settings import TrainingSettings
 
 # Repeats of an example are spread over about this many batches.
@@ -17,15 +17,15 @@ _MIXED_BATCHES = 24
 
 
 @dataclass
-class Round(IterableDataset[Example]):
+class Round(IterableDataset[Tensors]):
     """The batches of one round, which depend only on `seed`, so that a resumed run sees what an unbroken one does."""
 
-    draw_case: Callable[[Generator], Case]
+    draw_shot: Callable[[Generator], TrainingShot]
     architecture: Architecture
     settings: TrainingSettings
     seed: tuple[int, ...]
 
-    def __iter__(self) -> Iterator[Example]:
+    def __iter__(self) -> Iterator[Tensors]:
         worker = get_worker_info()
         number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
         if worker:
@@ -38,12 +38,12 @@ class Round(IterableDataset[Example]):
                 channels += len(chosen[-1]["labels"])
             yield make_batch(chosen)
 
-    def _examples(self, rng: Generator) -> Iterator[Example]:
-        waiting: list[Example] = []
+    def _examples(self, rng: Generator) -> Iterator[Tensors]:
+        waiting: list[Tensors] = []
         room = self.settings.channels_per_step * min(_MIXED_BATCHES, 1 + self.settings.steps_per_round // 10)
         while True:
             while room > 0:
-                if example := make_example(self.draw_case(rng), self.architecture, rng):
+                if example := make_example(self.draw_shot(rng), self.architecture, rng):
                     waiting += [example] * self.settings.repeats
                     room -= len(example["labels"]) * self.settings.repeats
             chosen = waiting.pop(rng.integers(len(waiting)))

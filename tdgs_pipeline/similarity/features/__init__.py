@@ -4,6 +4,7 @@ Stored models ask for their inputs by name. So a name keeps its meaning for good
 """
 
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -51,10 +52,8 @@ class Features(NamedTuple):
         """The features that a model was trained on, in its order."""
         if names == self.names:
             return self
-        if lacking := [
-            name for kind, wanted in zip(self.names, names, strict=True) for name in set(wanted) - set(kind)
-        ]:
-            raise ModelError(f"The model needs the feature {lacking[0]}, which is new to us. Upgrade tdgs-pipeline.")
+        if lacking := sorted(set(chain(*names)) - set(chain(*self.names))):
+            raise ModelError(f"The model needs the unknown feature {lacking[0]}. Upgrade tdgs-pipeline.")
         courses, summaries, link_features = (
             values[..., [offered.index(name) for name in wanted]]
             for values, offered, wanted in zip(self[:3], self.names, names, strict=True)
