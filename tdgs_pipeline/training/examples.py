@@ -12,6 +12,7 @@ from torch import Tensor
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.judging import reason_not_to_compare
 from tdgs_pipeline.similarity.cells import BINS
 from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits
@@ -55,8 +56,8 @@ class TrainingShot:
 
 
 def make_example(shot: TrainingShot, architecture: Architecture, rng: Generator) -> Tensors | None:
-    """None when fewer than two channels vary."""
-    if len(shot.survey.varying) < 2:
+    """None for a shot that no classifier would be shown."""
+    if reason_not_to_compare(shot.survey):
         return None
     evidence = Evidence.of(shot.survey, shot.channels)
     count = len(evidence.rows)
