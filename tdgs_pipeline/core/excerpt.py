@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tdgs_pipeline.core.shot import Samples
 
@@ -16,7 +16,8 @@ _CHEAPER_TO_SKIP = 4096
 
 
 def runs(mask: NDArray[np.bool_]) -> Spans:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], mask, [False]])
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def joined(spans: Spans, pause: int = 0) -> Spans:
@@ -45,15 +46,17 @@ class Excerpt:
     def _starts(self) -> NDArray[np.int64]:
         return np.concatenate([[0], np.cumsum(self.spans[:, 1] - self.spans[:, 0])])
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
-        return self.record.shape[0], int(self._starts[-1])
+        return self.record.shape[0], int((self.spans[:, 1] - self.spans[:, 0]).sum())
 
     @property
     def grain(self) -> tuple[int, int]:
         return self.record.grain
 
-    def in_record(self, columns: ArrayLike) -> NDArray[np.int64]:
+    def in_record(self, columns: NDArray[np.int64]) -> NDArray[np.int64]:
+        if len(self.spans) == 1:
+            return columns + self.spans[0, 0]
         span = np.searchsorted(self._starts[1:-1], columns, side="right")
         return columns + (self.spans[span, 0] - self._starts[span])
 
@@ -69,6 +72,8 @@ class Excerpt:
 
     def read(self, rows: slice, columns: slice) -> Any:
         start, stop, _ = columns.indices(self.shape[1])
+        if len(self.spans) == 1:
+            return self.record.read(rows, slice(int(self.spans[0, 0]) + start, int(self.spans[0, 0]) + stop))
         first, last = self.in_record(np.array([start, stop - 1])).tolist()
         if last - first == stop - 1 - start:
             return self.record.read(rows, slice(first, last + 1))

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Samples
 
 
-def tiles(samples: Samples, span: tuple[int, int] | None = None) -> Iterator[tuple[slice, slice]]:
-    """(rows, columns) of bounded size that cover a half-open range of samples, and split no chunk."""
+def tiles(
+    samples: Samples, span: tuple[int, int] | None = None, size: int | None = None
+) -> Iterator[tuple[slice, slice]]:
+    """(rows, columns) of about `size` samples that cover a half-open range of columns, and split no chunk."""
     count, length = samples.shape
     start, stop = span or (0, length)
-    grain_rows, grain_columns = samples.grain
-    width = _whole_grains(BLOCK_SAMPLES // grain_rows, grain_columns)
-    height = _whole_grains(BLOCK_SAMPLES // max(1, min(width, stop - start)), grain_rows)
+    size, (grain_rows, grain_columns) = size or BLOCK_SAMPLES, samples.grain
+    width = _whole_grains(size // grain_rows, grain_columns)
+    height = _whole_grains(size // max(1, min(width, stop - start)), grain_rows)
     for top in range(0, count, height):
         for left in range(start - start % grain_columns, stop, width):
             yield slice(top, min(top + height, count)), slice(max(left, start), min(left + width, stop))

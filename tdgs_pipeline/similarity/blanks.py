@@ -21,19 +21,18 @@ _BLOCK_SAMPLES = 1 << 19
 
 def blank_spans(samples: Samples, cells: Cells, rows: NDArray[np.intp]) -> Spans:
     """Judged by the varying `rows`. Only the samples of cells that look suspect are read again."""
-    length, found = samples.shape[1], [np.empty((0, 2), dtype=np.int64)]
-    if len(rows) > 1 and (suspect := _suspect_cells(cells, rows)).any():
-        margin = _NEARBY + int(cells.widths.max())
-        for start, stop in joined((cells.edges[runs(suspect)] + [-margin, margin]).clip(0, length)).tolist():
-            found.append(start + _blanks_between(samples, rows, start, stop))
-    return joined(np.concatenate(found))
+    if len(rows) < 2 or not (suspect := _suspect_cells(cells, rows)).any():
+        return np.empty((0, 2), dtype=np.int64)
+    margin = _NEARBY + int(cells.widths.max())
+    stretches = joined((cells.edges[runs(suspect)] + [-margin, margin]).clip(0, samples.shape[1])).tolist()
+    return joined(np.concatenate([start + _blanks_between(samples, rows, start, stop) for start, stop in stretches]))
 
 
 def _suspect_cells(cells: Cells, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     table, most = cells.table, len(rows) // 2 + 1
-    chosen = rows if len(rows) < len(table.count) else slice(None)
+    chosen = rows if len(rows) < len(table.finite) else slice(None)
     suspect = np.zeros(len(cells), dtype=bool)
-    lacking = table.count[chosen] < cells.widths
+    lacking = table.finite[chosen] < cells.widths
     if lacking.any():
         suspect |= lacking.sum(0) >= most
     for extreme in (table.high[chosen], table.negated_low[chosen]):

@@ -51,7 +51,7 @@ def find_leads(cells: Cells, rows: NDArray[np.intp]) -> tuple[Lead, ...]:
     if len(rows) < 3 or cells.edges[-1] - cells.edges[0] < SHORTEST_RECORD - 1:
         return ()
     table = cells.table
-    chosen = rows if len(rows) < len(table.count) else slice(None)
+    chosen = rows if len(rows) < len(table.finite) else slice(None)
     steps = table.steps[chosen]
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], cells.widths)
@@ -79,6 +79,8 @@ def _lone(unrest: NDArray[np.float64]) -> NDArray[np.float64]:
     """The unrest that is far above that of the adjacent rows and of most others, and zero elsewhere."""
     lone = np.zeros_like(unrest)
     columns = np.flatnonzero((unrest > 1).any(0))
+    if not len(columns):
+        return lone
     busy = np.nan_to_num(unrest[:, columns], posinf=0)
     padded = np.pad(busy, ((1, 1), (0, 0)))
     rivals = np.maximum(np.maximum(padded[:-2], padded[2:]), np.sort(busy, axis=0)[(len(busy) - 1) * 3 // 4])
@@ -98,7 +100,7 @@ def _leads(
     cells: Cells, rows: NDArray[np.intp], place: int, strength: NDArray[np.float64], unrest: NDArray[np.float64]
 ) -> Iterator[Lead]:
     table, row = cells.table, int(rows[place])
-    means = table.total[row] / table.count[row]
+    means = table.total[row] / table.finite[row]
     stretches = joined(runs(strength[place] > 0), pause=1)
     # A dropout that keeps its noise stands out only at its two ends.
     for (first, left), (right, last) in zip(stretches[:-1].tolist(), stretches[1:].tolist(), strict=True):

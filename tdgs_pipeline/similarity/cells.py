@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 BINS = 128
 PROBES = 8
+_SUMS = 5
 
 
 @dataclass(frozen=True)
@@ -56,18 +58,14 @@ class Cells:
     ----------
     edges
         (cell + 1,) the first sample of each cell, and the end of the last.
-    sums
-        (5, channel, cell) of the samples and of the sizes of their steps, and the numbers of steps that are not zero,
-        of finite samples, and of steps between those.
-    peaks
-        (3, channel, cell) the highest sample, the lowest negated, and the largest step; -inf in an empty cell.
+    statistics
+        (8, channel, cell) in float64, in the order of `CellTable`.
     instants, probes
         (probe,) in order, and the (channel, probe) samples there.
     """
 
     edges: NDArray[np.int64]
-    sums: Tensor
-    peaks: Tensor
+    statistics: Tensor
     instants: NDArray[np.int64]
     probes: Tensor
 
@@ -80,60 +78,71 @@ class Cells:
 
     @cached_property
     def table(self) -> "CellTable":
-        return CellTable(*self.sums.numpy(force=True), *self.peaks.numpy(force=True))
+        return CellTable(*self.statistics.numpy(force=True))
 
-    def merged(self, cuts: NDArray[np.intp]) -> "Cells":
-        """One cell from each of the `cuts` to the next. They count cells, from zero to their number."""
-        if len(cuts) == len(self.edges):
+    @cached_property
+    def spread(self) -> NDArray[np.float64]:
+        """The range of each channel; -inf if it has no samples."""
+        return self.table.high.max(1) + self.table.negated_low.max(1)
+
+    def merged(self, edges: NDArray[np.int64]) -> "Cells":
+        """Into wider cells, whose `edges` are among the present ones and include both ends."""
+        if len(edges) == len(self.edges):
             return self
-        sums, peaks = blank_statistics(self.sums.shape[1], len(cuts) - 1, self.sums.device)
-        merge_into(sums, peaks, np.repeat(np.arange(len(cuts) - 1), np.diff(cuts)), self.sums, self.peaks)
-        return Cells(self.edges[cuts], sums, peaks, self.instants, self.probes)
+        statistics = blank_statistics(self.statistics.shape[1], len(edges) - 1, self.statistics.device)
+        merge_into(statistics, np.searchsorted(edges, self.edges[:-1], side="right") - 1, self.statistics)
+        return Cells(edges, statistics, self.instants, self.probes)
 
-    def digest(self, bin_edges: NDArray[np.int64]) -> Digest:
-        """In bins whose edges are among those of the cells. Fewer than `BINS` are repeated to make up the number."""
-        bins = self.merged(np.searchsorted(self.edges, bin_edges))
-        sums, peaks, probes = bins.sums, bins.peaks, self.probes
-        bounds, instants = np.stack([bin_edges[:-1], bin_edges[1:]], axis=1), probe_instants(bin_edges)
-        if not np.array_equal(instants, self.instants):
-            probes = probes[:, np.searchsorted(self.instants[:-1], instants)]
-        probes, widths = probes.unflatten(1, (-1, PROBES)), bins.widths
+    def digest(self) -> Digest:
+        """Of cells that are bins, with `PROBES` each. Fewer than `BINS` are repeated to make up the number."""
+        statistics, probes = self.statistics, self.probes.view(-1, len(self), PROBES)
+        bounds, widths = np.stack([self.edges[:-1], self.edges[1:]], axis=1), self.widths
         bounds[0, 0] -= 1
-        if len(bins) < BINS:
-            chosen = np.arange(BINS) * len(bins) // BINS
-            sums, peaks, probes = sums[..., chosen], peaks[..., chosen], probes[:, chosen]
+        if len(self) < BINS:
+            chosen = np.arange(BINS) * len(self) // BINS
+            statistics, probes = statistics[..., chosen], probes[:, chosen]
             bounds, widths = bounds[chosen], widths[chosen]
-        total, travel, changes, count, steps = sums
-        high, negated_low, leap = peaks.nan_to_num(neginf=torch.nan)
+        total, travel, changes, count, steps = statistics[:_SUMS]
+        high, negated_low, leap = statistics[_SUMS:].nan_to_num(neginf=torch.nan)
         steps = steps.clamp(min=1e-9)
-        repeated, present = (steps - changes) / steps.clamp(min=1), count / torch.from_numpy(widths).to(count.device)
-        return Digest(total / count, high, -negated_low, travel / steps, leap, repeated, present, probes, bounds)
+        repeated, present = (steps - changes) / steps.clamp(min=1), count / count.new_tensor(widths)
+        return Digest(total / count, high, negated_low.neg_(), travel / steps, leap, repeated, present, probes, bounds)
 
 
-@dataclass(frozen=True)
-class CellTable:
-    """The sums and peaks of `Cells` by name, on the host."""
+class CellTable(NamedTuple):
+    """(channel, cell) statistics by name, on the host. Five add up when cells merge, and three are peaks.
+
+    Attributes
+    ----------
+    total, travel
+        The sums of the samples, and of the sizes of their steps.
+    changes, finite, steps
+        The numbers of steps that are not zero, of finite samples, and of steps between those.
+    high, negated_low, leap
+        The extreme samples and the largest step; -inf in an empty cell.
+    """
 
     total: NDArray[np.float64]
     travel: NDArray[np.float64]
     changes: NDArray[np.float64]
-    count: NDArray[np.float64]
+    finite: NDArray[np.float64]
     steps: NDArray[np.float64]
     high: NDArray[np.float64]
     negated_low: NDArray[np.float64]
     leap: NDArray[np.float64]
 
 
-def blank_statistics(channels: int, cells: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    sums = torch.zeros(5, channels, cells, dtype=torch.float64, device=device)
-    return sums, sums.new_full((3, channels, cells), -torch.inf)
+def blank_statistics(channels: int, cells: int, device: torch.device) -> Tensor:
+    statistics = torch.zeros(len(CellTable._fields), channels, cells, dtype=torch.float64, device=device)
+    statistics[_SUMS:] = -torch.inf
+    return statistics
 
 
-def merge_into(sums: Tensor, peaks: Tensor, owners: NDArray[np.intp], more_sums: Tensor, more_peaks: Tensor) -> None:
-    """Add further cells in place, each to the cell that `owners` names. Owners are consecutive and in order."""
-    index = torch.from_numpy(owners).to(sums.device)
-    sums.scatter_add_(2, index.expand_as(more_sums), more_sums)
-    peaks.scatter_reduce_(2, index.expand_as(more_peaks), more_peaks, "amax")
+def merge_into(statistics: Tensor, owners: NDArray[np.intp], further: Tensor) -> None:
+    """Add the statistics of `further` cells in place, each to the cell that `owners` names."""
+    index = torch.from_numpy(owners).to(statistics.device).expand_as(further)
+    statistics[:_SUMS].scatter_add_(2, index[:_SUMS], further[:_SUMS])
+    statistics[_SUMS:].scatter_reduce_(2, index[_SUMS:], further[_SUMS:], "amax")
 
 
 def probe_instants(bin_edges: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -22,15 +22,16 @@ def is_mostly_baseline(bins: Cells, rows: NDArray[np.intp]) -> bool:
     """Whether a few of the `bins` stand out in most of the `rows`, and the others are steady."""
     means, steps = _voters(bins, rows)
     baseline = _middle(means)
+    # What stands out by lying nearer to zero is the ramp of a plasma.
+    farthest = np.abs(means - baseline).argsort(1)[:, -5:]
+    if _most(_middle(np.abs(means[np.arange(len(means))[:, None], farthest])) < 0.8 * np.abs(baseline)):
+        return False
     if not _is_steady(means - baseline, _middle(steps) / np.sqrt(bins.widths.mean())):
         return False
     strength = _strength(means, steps)
     stretches = runs(strength > 1)
     lasting = stretches[stretches[:, 1] - stretches[:, 0] > 2]
-    if strength.max() < 2 or (len(lasting) and np.ptp(lasting) > (_LARGEST_SHARE + 0.02) * len(bins)):
-        return False
-    # What stands out by lying nearer to zero is the ramp of a steady plasma.
-    return not _most(_middle(np.abs(means[:, strength > 1])) < 0.8 * np.abs(baseline))
+    return strength.max() > 2 and (not len(lasting) or np.ptp(lasting) <= (_LARGEST_SHARE + 0.02) * len(bins))
 
 
 def _is_steady(levels: NDArray[np.float64], noise: NDArray[np.float64]) -> bool:
@@ -74,7 +75,7 @@ def _voters(cells: Cells, rows: NDArray[np.intp]) -> tuple[NDArray[np.float64], 
     """The (row, cell) means and mean steps of a few rows from across the array."""
     table, rows = cells.table, rows[:: -(-len(rows) // _VOTERS)]
     with np.errstate(invalid="ignore"):
-        return table.total[rows] / table.count[rows], table.travel[rows] / table.steps[rows]
+        return table.total[rows] / table.finite[rows], table.travel[rows] / table.steps[rows]
 
 
 def _strength(means: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:

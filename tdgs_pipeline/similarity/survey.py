@@ -63,24 +63,25 @@ def survey(shot: Shot, device: torch.device) -> Survey:
     skipped = np.zeros(len(shot.channels), dtype=bool)
     skipped[list(shot.skipped)] = True
 
-    def scanned(excerpt: Excerpt) -> tuple[Cells, NDArray[np.int64], NDArray[np.intp]]:
+    def scanned(excerpt: Excerpt) -> tuple[Cells, Cells, NDArray[np.intp]]:
         bin_edges = _bin_edges(excerpt, shot.time)
         cells = scan(excerpt, bin_edges, probe_instants(bin_edges), device)
-        return cells, bin_edges, np.flatnonzero((_spread(cells) > 0) & ~skipped)
+        bins = cells.merged(bin_edges)
+        return cells, bins, ((bins.spread > 0) & ~skipped).nonzero()[0]
 
     excerpt = Excerpt(shot.samples, np.array([shot.span]))
-    cells, bin_edges, rows = scanned(excerpt)
+    cells, bins, rows = scanned(excerpt)
     blanks = blank_spans(excerpt, cells, rows)
     if len(blanks):
         rest = excerpt.without(blanks)
         if rest.shape[1] < 2:
-            return replace(summarise(cells, bin_edges, excerpt, shot.span, skipped), unexamined=(shot.span,), samples=0)
+            return replace(summarise(bins, excerpt, shot.span, skipped), unexamined=(shot.span,), samples=0)
         excerpt = rest
-        cells, bin_edges, rows = scanned(excerpt)
-    if signal := _signal_span(excerpt, cells, bin_edges, rows):
+        cells, bins, rows = scanned(excerpt)
+    if signal := _signal_span(excerpt, cells, bins, rows):
         excerpt = excerpt.without(outside(np.array([signal]), (0, excerpt.shape[1])))
-        cells, bin_edges, rows = scanned(excerpt)
-    return replace(summarise(cells, bin_edges, excerpt, shot.span, skipped), leads=find_leads(cells, rows))
+        cells, bins, rows = scanned(excerpt)
+    return summarise(bins, excerpt, shot.span, skipped, find_leads(cells, rows))
 
 
 def brief_faults(shot: Shot, surveyed: Survey, flagged: Container[int] = ()) -> BriefFaults:
@@ -92,10 +93,10 @@ def brief_faults(shot: Shot, surveyed: Survey, flagged: Container[int] = ()) -> 
 
 
 def summarise(
-    cells: Cells, bin_edges: NDArray[np.int64], excerpt: Excerpt, span: tuple[int, int], skipped: NDArray[np.bool_]
+    bins: Cells, excerpt: Excerpt, span: tuple[int, int], skipped: NDArray[np.bool_], leads: tuple[Lead, ...] = ()
 ) -> Survey:
-    """From the cells of an `excerpt` of the `span` that was to be judged."""
-    digest, spread = cells.digest(bin_edges), _spread(cells)
+    """From the bins of an `excerpt` of the `span` that was to be judged."""
+    digest, spread = bins.digest(), bins.spread
     missing, samples = (spread < 0) & ~skipped, excerpt.shape[1]
     gaps, present = np.zeros((len(spread), BINS), dtype=bool), digest.present.numpy(force=True)
     usable = ~missing & ~skipped
@@ -103,12 +104,7 @@ def summarise(
         gaps[usable] = _gaps(present[usable], samples)
     digest = replace(digest, bounds=excerpt.spans_in_record(digest.bounds))
     unexamined = tuple((start, stop) for start, stop in outside(excerpt.spans, span).tolist())
-    return Survey(digest, missing, (spread == 0) & ~skipped, skipped, gaps, unexamined, samples)
-
-
-def _spread(cells: Cells) -> NDArray[np.float64]:
-    """The range of each channel; -inf if it has no samples."""
-    return cells.table.high.max(1) + cells.table.negated_low.max(1)
+    return Survey(digest, missing, (spread == 0) & ~skipped, skipped, gaps, unexamined, samples, leads)
 
 
 def _bin_edges(excerpt: Excerpt, time: TimeBase) -> NDArray[np.int64]:
@@ -142,17 +138,15 @@ def _durations(time: TimeBase, marks: NDArray[np.int64]) -> NDArray[np.float64]:
     return np.median([paces[:-2], paces[1:-1], paces[2:]], axis=0)
 
 
-def _signal_span(
-    excerpt: Excerpt, cells: Cells, bin_edges: NDArray[np.int64], rows: NDArray[np.intp]
-) -> tuple[int, int] | None:
+def _signal_span(excerpt: Excerpt, cells: Cells, bins: Cells, rows: NDArray[np.intp]) -> tuple[int, int] | None:
     length = excerpt.shape[1]
     if length < quiet.SHORTEST_RECORD or len(rows) < 3:
         return None
-    if not quiet.is_mostly_baseline(cells.merged(np.searchsorted(cells.edges, bin_edges)), rows):
+    if not quiet.is_mostly_baseline(bins, rows):
         return None
     wanted = min(_FINE_CELLS, length // _NARROWEST_FINE_CELL)
     if len(cells) < wanted / 2:
-        cells = scan(excerpt, divided(1, length, wanted), cells.instants[:0], cells.sums.device)
+        cells = scan(excerpt, divided(1, length, wanted), cells.instants[:0], cells.statistics.device)
     return quiet.signal_span(cells, rows)
 
 

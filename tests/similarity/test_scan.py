@@ -33,7 +33,7 @@ class Chunked:
 def scan(samples, span, device):
     excerpt = Excerpt(samples, np.array([span]))
     edges = even_bins(excerpt.shape[1])
-    digest = scan_module.scan(excerpt, edges, probe_instants(edges), device).digest(edges)
+    digest = scan_module.scan(excerpt, edges, probe_instants(edges), device).merged(edges).digest()
     return replace(digest, bounds=excerpt.spans_in_record(digest.bounds))
 
 
