@@ -23,14 +23,13 @@ class Printer:
         self._counts: Counter[Verdict] = Counter()
 
     def show(self, outcome: Outcome, campaign: Campaign) -> None:
-        self._progress.erase()
         for result in outcome.results:
             print(json.dumps(as_record(result)) if self._as_json else verdict_table(result), flush=True)
             self._arrays += 1
             self._counts.update(result.verdicts)
         for error in outcome.errors:
             tell(f"error: {error}")
-        self._progress.update(campaign.done, campaign.resumed, campaign.inputs)
+        self._progress.update(campaign.done, campaign.inputs)
 
     def summarise(self, campaign: Campaign, out: Path | None, report: bool) -> None:
         sentences = []
@@ -49,4 +48,4 @@ class Printer:
                 print(printable(sentence))
 
     def close(self) -> None:
-        self._progress.erase()
+        self._progress.close()

@@ -36,10 +36,10 @@ class LabelledInputs:
             self.fail(error)
 
         for labelled in read_labelled(self._paths, reading, self._labels, self._unlisted, refuse):
-            self._progress.update(len(files) + unreadable, 0, len(self._search.inputs))
+            self._progress.update(len(files) + unreadable, len(self._search.inputs))
             files.add(labelled.shot.file)
             yield labelled
-        self._progress.erase()
+        self._progress.close()
         if not files:
             self.exit_if_any_failed()
         if skipped := self._search.skipped + max(len(self._search.inputs) - len(files) - unreadable, 0):
@@ -47,7 +47,7 @@ class LabelledInputs:
 
     def fail(self, error: TdgsError) -> None:
         self._failed = True
-        self._progress.erase()
+        self._progress.close()
         tell(f"error: {error}")
 
     def exit_if_any_failed(self) -> None:

@@ -1,51 +1,55 @@
 """How far a run is, and how long it has left, on standard error."""
 
 import sys
-import time
-from collections.abc import Callable
-from datetime import timedelta
+from typing import Any, Self
 
-TERMINAL_INTERVAL_S = 0.2
+from tqdm import tqdm
+
+BAR_DELAY_S = 0.5
 LOG_INTERVAL_S = 5.0
 MAX_LOG_INTERVAL_S = 60.0
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # Its thread would be alive when workers are forked.
+
+
+class _Log(_Bar):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            print(self, file=sys.stderr)
+            self.mininterval: float = min(2 * self.mininterval, MAX_LOG_INTERVAL_S)
+
+
 class Progress:
-    """One line that is redrawn on a terminal. A log gets a new line now and then, and a short run gets none."""
+    """A bar on a terminal. A log gets a line now and then, and a short run gets none."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._terminal = sys.stderr.isatty()
-        self._interval_s = TERMINAL_INTERVAL_S if self._terminal else LOG_INTERVAL_S
-        self._updated = self._shown = clock()
-        self._resumed = self._timed = 0
-        self._timed_s = 0.0
-        self._line = ""
+    def __init__(self, unit: str = "arrays") -> None:
+        self._unit = unit
+        self._bar: _Bar | None = None
 
-    def update(self, done: int, resumed: int, total: int) -> None:
-        now = self._clock()
-        # Neither a resumed input nor the first, which waits for the workers to start, tells the pace.
-        if done > 1 and resumed == self._resumed:
-            self._timed += 1
-            self._timed_s += now - self._updated
-        self._updated, self._resumed = now, resumed
-        if done == total:
-            return
-        if now - self._shown >= self._interval_s:
-            self._shown = now
-            self._line = f"{done:,} of {total:,} files"
-            if self._timed:
-                left_s = self._timed_s / self._timed * (total - done)
-                self._line += f", about {timedelta(seconds=round(left_s))} left"
-            if not self._terminal:
-                self._interval_s = min(2 * self._interval_s, MAX_LOG_INTERVAL_S)
-                print(self._line, file=sys.stderr)
-        self._draw(self._line)
+    def update(self, done: int, total: int) -> None:
+        if self._bar is None:
+            # It starts with the first answer: the wait for the workers to start tells nothing of the pace.
+            common: dict[str, Any] = {"initial": done, "unit": f" {self._unit}", "leave": False, "miniters": 1}
+            if sys.stderr.isatty():
+                self._bar = _Bar(delay=BAR_DELAY_S, dynamic_ncols=True, **common)
+            else:
+                line = "{n:,} of {total:,}{unit}, about {remaining} left"
+                self._bar = _Log(delay=LOG_INTERVAL_S, mininterval=LOG_INTERVAL_S, bar_format=line, **common)
+        self._bar.total = total
+        if done < total:
+            self._bar.update(done - self._bar.n)
+        else:
+            self.close()
 
-    def erase(self) -> None:
-        """Make way for other output. The next update brings the line back."""
-        self._draw("")
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
 
-    def _draw(self, text: str) -> None:
-        if self._terminal and self._line:
-            print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from typing import TextIO
 
 _ARGUMENT = re.compile(r"`([a-z_]+)=([^`]*)`")
 _FLAGS = {"window_s": "window", "start": "from", "reading": "machine"}
@@ -9,7 +10,8 @@ _FLAGS = {"window_s": "window", "start": "from", "reading": "machine"}
 
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+    text = str(text)
+    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def with_flags(message: object) -> str:
@@ -24,4 +26,14 @@ def with_flags(message: object) -> str:
 
 
 def tell(message: object) -> None:
-    print(printable(with_flags(message)), file=sys.stderr)
+    write_line(printable(with_flags(message)), sys.stderr)
+
+
+def write_line(text: str, stream: TextIO) -> None:
+    """On a terminal, a progress bar makes way."""
+    if stream.isatty():
+        from tqdm import tqdm
+
+        tqdm.write(text, stream)
+    else:
+        print(text, file=stream, flush=True)
