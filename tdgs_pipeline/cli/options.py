@@ -53,3 +53,10 @@ AxisOrder = Annotated[AxisOrderChoice | None, Option("--axis-order", help="Which
 LabelFile = Annotated[Path | None, Option("--labels", metavar="CSV", help="Labels that override those in the shots.")]
 Unlisted = Annotated[UnlistedChoice | None, Option("--unlisted", help="What the channels absent from the CSV are.")]
 Require = Annotated[list[str] | None, Option("--require", metavar="'E3>=0.99'", help="A floor; may be repeated.")]
+ModelFiles = Annotated[
+    list[Path] | None, Option("--model", metavar="FILE", help="A model, or the word 'bundled'; may be repeated.")
+]
+Alone = Annotated[bool, Option("--alone", help="Judge each shot by itself, without the history of earlier ones.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", metavar="N", min=1, help="Processes to use. For many files, one per core by default.")
+]
