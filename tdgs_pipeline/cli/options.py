@@ -35,7 +35,7 @@ class MeasureChoice(StrEnum):
     E4 = "E4"
 
 
-Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders to search.", readable=False)]
+Paths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders to search, or addresses.")]
 ModelFile = Annotated[Path | None, Option("--model", metavar="FILE", help="A model other than the bundled one.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Force = Annotated[bool, Option("--force", help="Replace what would otherwise be kept.")]
