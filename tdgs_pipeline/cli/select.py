@@ -2,6 +2,7 @@
 
 import json
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,18 +22,16 @@ Prefer = Annotated[
     options.MeasureChoice,
     Option(case_sensitive=False, help="E1 or E4 if you fear a missed fault; E2 or E3 if you fear a lost good channel."),
 ]
-Models = Annotated[
-    list[Path] | None, Option("--model", metavar="FILE", help="A rival, or the word 'bundled'; may be repeated.")
-]
 
 
 def select(
     paths: options.Paths,
     prefer: Prefer,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the winner, with its operating point.")],
-    model_files: Models = None,
+    model_files: options.ModelFiles = None,
     require: options.Require = None,
     rank_by: Annotated[RankChoice, Option(help="The values that decide.")] = RankChoice.MEASURED,
+    alone: options.Alone = False,
     as_json: options.Json = False,
     force: options.Force = False,
     labels: options.LabelFile = None,
@@ -40,34 +39,40 @@ def select(
     signals: options.Signals = None,
     window: options.Window = None,
     machine: options.Machine = None,
+    time_unit: options.TimeUnit = None,
+    axis_order: options.AxisOrder = None,
+    jobs: options.Jobs = None,
     device: options.Device = options.DeviceChoice.AUTO,
 ) -> None:
-    """Choose the model, degree and cut that serve a preference best on labelled shots.
+    """Choose the model and operating point for what you fear, and say what they gave on the latest shots.
 
     The default floors are E3 >= 0.95 when preferring E1 or E4, and E1 >= 0.5 when preferring E2 or E3.
     """
     with importing_torch():
         from tdgs_pipeline.cli.inputs import reading_from
-        from tdgs_pipeline.cli.labelled import LabelledInputs
+        from tdgs_pipeline.cli.labelled import labelled_inputs
         from tdgs_pipeline.cli.measure_text import choice_text
-        from tdgs_pipeline.evaluation.select import common_reading, named_models, select, stored_readings
+        from tdgs_pipeline.core.protection import protect_inputs
+        from tdgs_pipeline.evaluation.select import select
+        from tdgs_pipeline.evaluation.trials import common_reading, named_models
 
-    inputs = LabelledInputs(paths, labels, unlisted)
-    inputs.protect(out, machine)
+    protect_inputs(out, [machine])
     models = named_models(model_files)
-    reading = common_reading([reading_from(signals, window, machine, stored) for stored in stored_readings(models)])
-    choice = select(
-        inputs.read(reading),
-        models,
-        prefer=prefer.value,
-        require=require,
-        by_closed_form=rank_by == RankChoice.CLOSED_FORM,
-        out=out,
-        force=force,
-        reading=reading,
-        device=device.value,
-        on_error=inputs.fail,
-    ).choice
-    print(json.dumps(choice.to_dict() | {"out": str(out)}) if as_json else choice_text(choice))
-    tell(f"Wrote {out}, which `tdgs clean --model` uses at this operating point.")
-    inputs.exit_if_any_failed()
+    with_flags = partial(reading_from, signals, window, machine, time_unit=time_unit, axis_order=axis_order)
+    reading = common_reading(models, with_flags)
+    with labelled_inputs(paths, reading, labels, unlisted) as inputs:
+        choice = select(
+            inputs,
+            models,
+            prefer=prefer.value,
+            require=require,
+            by_closed_form=rank_by == RankChoice.CLOSED_FORM,
+            out=out,
+            force=force,
+            alone=alone,
+            reading=reading,
+            jobs=jobs,
+            device=device.value,
+        ).choice
+        tell(f"Wrote {out}, for `tdgs clean --model`.")
+        print(json.dumps(choice.to_dict() | {"out": str(out)}) if as_json else choice_text(choice))

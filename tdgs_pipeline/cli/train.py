@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tdgs_pipeline.training.train import Training
 
 Shots = Annotated[
-    list[Path] | None,
+    list[str] | None,
     Argument(metavar="PATH...", help="Files, or folders to search. With none, --config trains on the simulator."),
 ]
 Prefer = Annotated[
@@ -33,59 +33,63 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was interrupted.")] = False,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
     force: options.Force = False,
+    alone: options.Alone = False,
     labels: options.LabelFile = None,
     unlisted: options.Unlisted = None,
     signals: options.Signals = None,
     window: options.Window = None,
     machine: options.Machine = None,
+    time_unit: options.TimeUnit = None,
+    axis_order: options.AxisOrder = None,
     device: options.Device = options.DeviceChoice.AUTO,
 ) -> None:
     """Learn a device from its shots, with or without labels, starting from the bundled model."""
     if not paths and config is None:
         raise UsageError("Name the shots to train on, or a --config to train on the simulator alone.")
-    if not paths and any((labels, unlisted, signals, window, machine)):
-        raise UsageError("--labels, --unlisted, --signals, --window and --machine need shots to apply to.")
+    if not paths and any((labels, unlisted, signals, window, machine, time_unit, axis_order)):
+        raise UsageError("Options that say how shots are read or labelled need shots to apply to.")
     with importing_torch():
         from tdgs_pipeline.cli.inputs import reading_from
-        from tdgs_pipeline.cli.labelled import LabelledInputs
+        from tdgs_pipeline.cli.labelled import labelled_inputs
+        from tdgs_pipeline.core.protection import protect_inputs
         from tdgs_pipeline.evaluation.trials import named_model
         from tdgs_pipeline.training.train import train
 
-    inputs = LabelledInputs(paths or [], labels, unlisted)
-    inputs.protect(out, machine, config)
+    protect_inputs(out, [machine])
     starting = None if start is None else named_model(start)[1]
-    reading = reading_from(signals, window, machine, starting.reading if starting else None) if paths else None
-    outcome = train(
-        inputs.read(reading) if paths else None,
-        out,
-        start=starting,
-        config=config,
-        prefer=prefer and prefer.value,
-        require=require,
-        seed=seed,
-        resume=resume,
-        force=force,
-        reading=reading,
-        device=device.value,
-        progress=True,
-        on_error=inputs.fail,
-    )
-    _print_outcome(outcome, out)
-    inputs.exit_if_any_failed()
+    stored = starting.reading if starting else None
+    reading = reading_from(signals, window, machine, stored, time_unit=time_unit, axis_order=axis_order)
+    with labelled_inputs(paths or [], reading, labels, unlisted) as inputs:
+        outcome = train(
+            inputs if paths else None,
+            out,
+            start=starting,
+            config=config,
+            prefer=prefer and prefer.value,
+            require=require,
+            seed=seed,
+            resume=resume,
+            force=force,
+            alone=alone,
+            reading=reading if paths else None,
+            device=device.value,
+            progress=True,
+        )
+        _print_outcome(outcome, out)
 
 
 def _print_outcome(outcome: "Training", out: Path) -> None:
-    from tdgs_pipeline.cli.measure_text import choice_text
-    from tdgs_pipeline.report.measure_tables import counted
+    from tdgs_pipeline.cli.measure_text import before_and_after, choice_text
     from tdgs_pipeline.training.train import STARTING
 
     for basis, candidates in outcome.figures.items():
         print(f"Errors on {basis}:")
         for name, counts in candidates.items():
-            alarms, faults = counted(counts.RW, "false alarm"), counted(counts.WW + counts.WR, "fault")
-            print(f"  {name:<18}{counts.errors:>6}   ({alarms}, {counts.WR} of {faults} missed)")
+            print(f"  {name:<18}{counts.errors:>6}   {counts.in_words()}")
+    unimproved = "The errors did not fall. " * (outcome.chosen == STARTING and not outcome.choice)
+    print(f"\n{unimproved}Wrote the {outcome.chosen} to {printable(out)}.")
+    candidates = outcome.figures[outcome.basis]
     if outcome.choice:
-        print(f"\n{choice_text(outcome.choice)}")
-    elif outcome.chosen == STARTING:
-        print("The errors did not fall.")
-    print(f"Wrote the {outcome.chosen} to {printable(out)}.")
+        print(f"\nChoosing on {outcome.basis}.\n{choice_text(outcome.choice)}")
+    elif STARTING in candidates:
+        print(f"On {outcome.basis}:\n{before_and_after(candidates[STARTING], candidates[outcome.chosen])}")

@@ -1,6 +1,6 @@
 """Every figure of an evaluation, from results and their labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.errors import InputError
-from tdgs_pipeline.core.labels import UNKNOWN, Labels
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.evaluation.clustering import Clustering, fit_clustered
-from tdgs_pipeline.evaluation.confusion import MEASURES, Confusion, Measures, confusion, measure_values
-from tdgs_pipeline.evaluation.faults import FaultFigures, Finding, figures_by_kind, findings_of
+from tdgs_pipeline.evaluation.confusion import Confusion, Measures, measure_values
+from tdgs_pipeline.evaluation.faults import FaultFigures, FaultOutcome, fault_outcomes, figures_by_kind
 from tdgs_pipeline.evaluation.pairs import PairMeasures, Roc
-from tdgs_pipeline.evaluation.prediction import closed_form
-from tdgs_pipeline.evaluation.tally import SEARCH_GRID, Pool, Tally, shot_numbers, tally
+from tdgs_pipeline.evaluation.prediction import ErrorModel, closed_form
+from tdgs_pipeline.evaluation.tally import Pool, Tally, shot_numbers, split_off_latest, tally
+from tdgs_pipeline.evaluation.uncertainty import Intervals, intervals
 
-RESAMPLES = 2000
-CONFIDENCE = 0.95
+_PREDICTED_SHARE = 0.5
+_UNDEFINED = Measures(None, None, None, None)
 
 
 class ShotFigures(NamedTuple):
@@ -34,8 +34,26 @@ class ShotFigures(NamedTuple):
         return self._asdict() | {"confusion": self.confusion._asdict()} | self.confusion.measures._asdict()
 
 
+class ChannelErrors(NamedTuple):
+    """The shots in which one channel was judged wrongly. `number` counts from 1."""
+
+    array: str
+    channel: str
+    number: int
+    shots: list[str]
+
+
+class Forecast(NamedTuple):
+    """E1-E4 on the later half of the `shots`: as measured, and as predicted from the pairs of the earlier half."""
+
+    shots: int
+    measured: Measures
+    closed_form: Measures
+    clustered: Measures
+
+
 class Curves(NamedTuple):
-    """E1-E4 as one setting runs over `positions`. Each of the others has a row per position, NaN where undefined."""
+    """A `Forecast` as one setting runs over `positions`. The others have a row of E1-E4 for each; NaN if undefined."""
 
     positions: tuple[float, ...]
     measured: NDArray[np.float64]
@@ -49,16 +67,24 @@ class Evaluation:
 
     Attributes
     ----------
-    measured, closed_form, clustered
-        E1-E4 from the verdicts, by the paper's closed forms, and by the model of clustered pair errors.
+    measured, closed_form
+        E1-E4 from the verdicts, and by the paper's closed forms from the pair recalls of the same shots.
     intervals
-        For each measure, the 95% interval from resampling whole shots; None with a single shot.
+        For each measure, the 95% interval of its value in the long run; None with a single shot.
+    forecast
+        The test of both predictions on shots that they were not fitted on; None with a single shot.
+    missed, false_alarms
+        The channels that were judged wrongly, those in most shots first.
     missing, unjudged
         How many labelled channels had these verdicts. The first count as flagged, the second as not flagged.
     unknown
         How many channels had no label.
     by_shot, by_fault
         A row per array of channels, and per labelled kind of fault.
+    history
+        Whether each shot was judged with those before it.
+    warning, failed
+        What is said of shots that the model was trained or selected on, and a line for each input that failed.
     """
 
     model: str
@@ -67,98 +93,132 @@ class Evaluation:
     pairs: PairMeasures
     confusion: Confusion
     measured: Measures
-    intervals: dict[str, tuple[float, float] | None]
+    intervals: Intervals
     closed_form: Measures
-    clustered: Measures
+    forecast: Forecast | None
     clustering: Clustering
     missing: int
     unjudged: int
     unknown: int
+    missed: list[ChannelErrors] = field(repr=False)
+    false_alarms: list[ChannelErrors] = field(repr=False)
     by_fault: dict[str, FaultFigures] = field(repr=False)
     by_shot: tuple[ShotFigures, ...] = field(repr=False)
     roc: Roc = field(repr=False)
     tallies: Sequence[Tally] = field(repr=False)
+    history: bool = False
+    warning: str | None = None
+    failed: tuple[str, ...] = ()
+
+    @property
+    def clustered(self) -> Measures:
+        """What the model of clustered pair errors predicts for the later half of the shots."""
+        return self.forecast.clustered if self.forecast else _UNDEFINED
+
+    def errors_by_cut(self) -> tuple[tuple[float, ...], NDArray[np.int64]]:
+        """The cuts, and the (cut, 4) confusion counts at each, at this degree."""
+        grid = self.tallies[0].grid
+        return grid.cuts, Pool.of(self.tallies).verdicts[grid.place(self.operating_point)[0]]
 
     def curves(self) -> tuple[Curves, Curves]:
-        """E1-E4 against the degree at this cut, and against the cut at this degree."""
-        point, pool = self.operating_point, Pool.of(self.tallies)
-        degrees, cuts = SEARCH_GRID.including(point)
-        degree, cut = degrees.index(point.degree), cuts.index(point.cut)
-        measured, predicted = measure_values(pool.verdicts), closed_form(pool, degrees)
-        models = [fit_clustered(self.tallies, index)[0] for index in range(len(cuts))]
-        clustered_by_cut = np.concatenate([model.predict(pool, [point.degree]) for model in models])
+        """The `forecast`, which must exist, against the degree at this cut, and against the cut at this degree."""
+        earlier, later = split_off_latest(self.tallies, _PREDICTED_SHARE)
+        degrees, cuts = grid = self.tallies[0].grid
+        (degree, cut), pool = grid.place(self.operating_point), Pool.of(later)
+        measured = measure_values(pool.verdicts)
+        plain = ErrorModel.independent(*Pool.of(earlier).recalls()).predict(pool, degrees)
+        models = [fit_clustered(earlier, index)[0] for index in range(len(cuts))]
+        clustered_by_cut = np.concatenate([model.predict(pool, [degrees[degree]]) for model in models])
         return (
-            Curves(degrees, measured[:, cut], predicted[:, cut], models[cut].predict(pool, degrees)),
-            Curves(cuts, measured[degree], predicted[degree], clustered_by_cut),
+            Curves(degrees, measured[:, cut], plain[cut], models[cut].predict(pool, degrees)),
+            Curves(cuts, measured[degree], plain[:, degree], clustered_by_cut),
         )
 
     def to_dict(self) -> dict[str, Any]:
+        plain = ("shots", "missing", "unjudged", "unknown", "history", "warning", "failed")
         groups = ("pairs", "confusion", "measured", "closed_form", "clustered", "clustering")
+        forecast = self.forecast and {name: getattr(self.forecast, name)._asdict() for name in Forecast._fields[1:]}
         return {
             "model": self.model,
             "operating_point": self.operating_point.model_dump(),
-            **{name: getattr(self, name) for name in ("shots", "missing", "unjudged", "unknown")},
+            **{name: getattr(self, name) for name in plain},
             **{name: getattr(self, name)._asdict() for name in groups},
             "intervals": {name: interval and list(interval) for name, interval in self.intervals.items()},
+            "forecast": self.forecast and {"shots": self.forecast.shots, **(forecast or {})},
+            **{name: [row._asdict() for row in getattr(self, name)] for name in ("missed", "false_alarms")},
             "by_fault": {kind: figures._asdict() for kind, figures in self.by_fault.items()},
             "by_shot": [row.to_dict() for row in self.by_shot],
         }
 
 
-def assess(judged: Iterable[tuple[Result, Labels]], model: str = "") -> Evaluation:
-    """Evaluate results that share one operating point. None of them is kept."""
-    tallies: list[Tally] = []
-    by_shot: list[ShotFigures] = []
-    findings: list[Finding] = []
-    verdicts: Counter[Verdict | None] = Counter()
-    roc = Roc()
-    for result, labels in judged:
-        point = result.operating_point
-        grid = SEARCH_GRID.including(point)
-        tallies.append(tally(result, labels, grid))
-        by_shot.append(ShotFigures(result.file, result.shot, result.array, confusion([(result, labels)])))
-        findings.extend(findings_of(result, labels))
-        pairs = zip(result.verdicts, labels.incorrect.tolist(), strict=True)
-        verdicts.update(None if label == UNKNOWN else verdict for verdict, label in pairs)
-        roc.add(result, labels)
-    if not tallies:
-        raise InputError("There are no labelled shots to evaluate.")
+class Assessment:
+    """Gathers one model's results, the earliest first, and keeps none of them."""
 
-    shots = shot_numbers(tallies)
-    shot_counts = np.zeros((shots.max() + 1, 4), dtype=np.int64)
-    np.add.at(shot_counts, shots, [row.confusion for row in by_shot])
-    total = Confusion(*shot_counts.sum(axis=0).tolist())
-    pool, cut = Pool.of(tallies), grid.cuts.index(point.cut)
-    error_model, clustering = fit_clustered(tallies, cut)
-    return Evaluation(
-        model=model,
-        operating_point=point,
-        shots=len(shot_counts),
-        pairs=PairMeasures.of(total, pool.pairs[cut], roc),
-        confusion=total,
-        measured=total.measures,
-        intervals=dict(zip(MEASURES, _intervals(shot_counts), strict=True)),
-        closed_form=Measures.of(closed_form(pool, [point.degree])[0, cut]),
-        clustered=Measures.of(error_model.predict(pool, [point.degree])[0]),
-        clustering=clustering,
-        missing=verdicts[Verdict.MISSING],
-        unjudged=verdicts[Verdict.UNJUDGED],
-        unknown=verdicts[None],
-        by_fault=figures_by_kind(findings),
-        by_shot=tuple(by_shot),
-        roc=roc,
-        tallies=tallies,
+    def __init__(self) -> None:
+        self.tallies: list[Tally] = []
+        self._faults: list[FaultOutcome] = []
+        self._verdicts: Counter[Verdict | None] = Counter()
+        self._roc = Roc()
+
+    def add(self, result: Result, labels: Labels, fingerprint: str = "") -> None:
+        self.tallies.append(tally(result, labels, fingerprint=fingerprint))
+        self._faults.extend(fault_outcomes(result, labels))
+        pairs = zip(result.verdicts, labels.incorrect.tolist(), strict=True)
+        self._verdicts.update(None if label == UNKNOWN else verdict for verdict, label in pairs)
+        self._roc.add(result, labels)
+
+    def finish(self, model: str) -> Evaluation:
+        tallies, point = self.tallies, self.tallies[0].point
+        by_shot = tuple(ShotFigures(each.file, each.shot, each.array, each.confusion()) for each in tallies)
+        total, shots = Confusion.total(row.confusion for row in by_shot), int(shot_numbers(tallies).max()) + 1
+        pool, (_, cut) = Pool.of(tallies), tallies[0].grid.place(point)
+        return Evaluation(
+            model=model,
+            operating_point=point,
+            shots=shots,
+            pairs=PairMeasures.of(total, pool.pairs[cut], self._roc),
+            confusion=total,
+            measured=total.measures,
+            intervals=intervals(tallies) if shots > 1 else _UNDEFINED._asdict(),
+            closed_form=Measures.of(closed_form(pool, [point.degree])[0, cut]),
+            forecast=_forecast(tallies) if shots > 1 else None,
+            clustering=fit_clustered(tallies, cut)[1],
+            missing=self._verdicts[Verdict.MISSING],
+            unjudged=self._verdicts[Verdict.UNJUDGED],
+            unknown=self._verdicts[None],
+            missed=_wrongly_judged(tallies, INCORRECT),
+            false_alarms=_wrongly_judged(tallies, CORRECT),
+            by_fault=figures_by_kind(self._faults),
+            by_shot=by_shot,
+            roc=self._roc,
+            tallies=tallies,
+        )
+
+
+def assess(judged: Iterable[tuple[Result, Labels]], model: str = "") -> Evaluation:
+    """Evaluate one or more results that share an operating point."""
+    assessment = Assessment()
+    for result, labels in judged:
+        assessment.add(result, labels)
+    return assessment.finish(model)
+
+
+def _forecast(tallies: Sequence[Tally]) -> Forecast:
+    earlier, later = split_off_latest(tallies, _PREDICTED_SHARE)
+    point, pool = tallies[0].point, Pool.of(later)
+    degree, cut = tallies[0].grid.place(point)
+    q2, q3 = Pool.of(earlier).recalls()
+    models = ErrorModel.independent(q2[cut], q3[cut]), fit_clustered(earlier, cut)[0]
+    return Forecast(
+        len({each.discharge for each in later}),
+        Measures.of(measure_values(pool.verdicts[degree, cut])),
+        *(Measures.of(model.predict(pool, [point.degree])[0]) for model in models),
     )
 
 
-def _intervals(shot_counts: NDArray[np.int64]) -> list[tuple[float, float] | None]:
-    shots = len(shot_counts)
-    if shots < 2:
-        return [None] * len(MEASURES)
-    rng = np.random.default_rng(0)
-    resampled = [np.bincount(rng.integers(shots, size=shots), minlength=shots) @ shot_counts for _ in range(RESAMPLES)]
-    tails = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
-    return [
-        None if np.isnan(values).all() else tuple(np.nanquantile(values, tails).tolist())
-        for values in measure_values(resampled).T
-    ]
+def _wrongly_judged(tallies: Sequence[Tally], label: int) -> list[ChannelErrors]:
+    shots: dict[tuple[str, str, int], list[str]] = defaultdict(list)
+    for position, each in enumerate(tallies, 1):
+        for row in np.flatnonzero((each.truth == label) & (each.flagged() != (label == INCORRECT))).tolist():
+            shots[each.array, each.channels[row], row + 1].append(each.shot or f"#{position}")
+    return sorted((ChannelErrors(*channel, where) for channel, where in shots.items()), key=lambda row: -len(row.shots))

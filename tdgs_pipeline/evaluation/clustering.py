@@ -38,10 +38,10 @@ def fit_clustered(tallies: Sequence[Tally], cut: int) -> tuple[ErrorModel, Clust
     """
     q2, q3 = Pool.of(tallies).recalls()
     independent = ErrorModel.independent(q2[cut], q3[cut])
-    dissimilar = np.concatenate([own.dissimilar[cut] for own in tallies])
-    sizes = [own.channels for own in tallies]
-    incorrect = np.concatenate([np.arange(own.channels) >= own.correct for own in tallies])
-    partners = np.repeat([(own.correct, own.channels - own.correct) for own in tallies], sizes, axis=0)
+    dissimilar = np.concatenate([each.dissimilar[cut] for each in tallies])
+    sizes = [each.paired for each in tallies]
+    incorrect = np.concatenate([np.arange(each.paired) >= each.correct for each in tallies])
+    partners = np.repeat([(each.correct, each.paired - each.correct) for each in tallies], sizes, axis=0)
     partners -= np.column_stack([~incorrect, incorrect])
     paired = partners.any(axis=1)
     rates, strengths = zip(

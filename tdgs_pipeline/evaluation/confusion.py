@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, Labels
 from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.words import counted
 
 # Each measure is hits / (hits + misses). These are the places of both among the counts.
-_HITS, _MISSES = [0, 0, 3, 3], [1, 2, 2, 1]
+HITS, MISSES = [0, 0, 3, 3], [1, 2, 2, 1]
 
 
 class Measures(NamedTuple):
@@ -34,6 +35,18 @@ class Confusion(NamedTuple):
     RW: int
     RR: int
 
+    @classmethod
+    def total(cls, counts: Iterable[ArrayLike]) -> "Confusion":
+        return cls(*sum(map(np.asarray, counts), np.zeros(4, np.int64)).tolist())
+
+    @property
+    def faulty(self) -> int:
+        return self.WW + self.WR
+
+    @property
+    def healthy(self) -> int:
+        return self.RW + self.RR
+
     @property
     def errors(self) -> int:
         return self.WR + self.RW
@@ -42,14 +55,17 @@ class Confusion(NamedTuple):
     def measures(self) -> Measures:
         return Measures.of(measure_values(self))
 
+    def in_words(self) -> str:
+        faulty, alarms = counted(self.faulty, "faulty channel"), counted(self.RW, "false alarm")
+        return f"missed {self.WR:,} of {faulty}, and raised {alarms}"
+
 
 MEASURES = Measures._fields
 
 
 def confusion(judged: Iterable[tuple[Result, Labels]]) -> Confusion:
     """The verdicts as they stand against the labels. Unknown labels are left out."""
-    counts = sum((count_verdicts(result.flagged, labels.incorrect) for result, labels in judged), np.zeros(4, int))
-    return Confusion(*counts.tolist())
+    return Confusion.total(count_verdicts(result.flagged, labels.incorrect) for result, labels in judged)
 
 
 def count_verdicts(flagged: NDArray[np.bool_], truth: NDArray[np.int8]) -> NDArray[np.int64]:
@@ -62,14 +78,14 @@ def count_verdicts(flagged: NDArray[np.bool_], truth: NDArray[np.int8]) -> NDArr
 def measure_values(counts: ArrayLike) -> NDArray[np.float64]:
     """(..., 4) values of E1-E4 from (..., 4) counts; NaN where undefined."""
     counts = np.asarray(counts)
-    return share(counts[..., _HITS], counts[..., _HITS] + counts[..., _MISSES])
+    return share(counts[..., HITS], counts[..., HITS] + counts[..., MISSES])
 
 
 def measure_values_from_logs(log_counts: NDArray[np.float64]) -> NDArray[np.float64]:
     """The same from the counts' logarithms: expected counts can be far too small for a float, unlike their ratios."""
-    hits = log_counts[..., _HITS]
+    hits = log_counts[..., HITS]
     with np.errstate(invalid="ignore"):
-        return np.exp(hits - np.logaddexp(hits, log_counts[..., _MISSES]))
+        return np.exp(hits - np.logaddexp(hits, log_counts[..., MISSES]))
 
 
 def share(part: ArrayLike, whole: ArrayLike) -> NDArray[np.float64]:

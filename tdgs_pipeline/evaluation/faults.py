@@ -11,7 +11,7 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Fault
 
 
-class Finding(NamedTuple):
+class FaultOutcome(NamedTuple):
     """What became of one fault whose kind is known. Only one that was found is named or located."""
 
     kind: Fault
@@ -38,31 +38,31 @@ class FaultFigures(NamedTuple):
     median_overlap: float | None
 
     @classmethod
-    def of(cls, findings: Sequence[Finding]) -> "FaultFigures":
-        found = [finding for finding in findings if finding.found]
-        overlaps = [finding.overlap for finding in found if finding.overlap is not None]
+    def of(cls, outcomes: Sequence[FaultOutcome]) -> "FaultFigures":
+        found = [outcome for outcome in outcomes if outcome.found]
+        overlaps = [outcome.overlap for outcome in found if outcome.overlap is not None]
         return cls(
-            faults=len(findings),
+            faults=len(outcomes),
             found=len(found),
-            E1=len(found) / len(findings),
-            kind_right=sum(finding.named for finding in found) / len(found) if found else None,
+            E1=len(found) / len(outcomes),
+            kind_right=sum(outcome.named for outcome in found) / len(found) if found else None,
             median_overlap=median(overlaps) if overlaps else None,
         )
 
 
-def findings_of(result: Result, labels: Labels) -> Iterator[Finding]:
+def fault_outcomes(result: Result, labels: Labels) -> Iterator[FaultOutcome]:
     flagged = result.flagged
     for row, kind in enumerate(labels.faults or ()):
         if kind is not None and labels.incorrect[row] == INCORRECT:
             span_s = None if labels.spans_s is None or np.isnan(labels.spans_s[row]).any() else labels.spans_s[row]
             located = None if span_s is None else overlap(result.intervals[row], *span_s.tolist())
-            yield Finding(kind, bool(flagged[row]), result.faults[row] == kind, located)
+            yield FaultOutcome(kind, bool(flagged[row]), result.faults[row] == kind, located)
 
 
-def figures_by_kind(findings: Sequence[Finding]) -> dict[str, FaultFigures]:
+def figures_by_kind(outcomes: Sequence[FaultOutcome]) -> dict[str, FaultFigures]:
     """A row for each kind that occurs, and then one named "all"."""
-    groups = {kind.value: [finding for finding in findings if finding.kind == kind] for kind in Fault}
-    return {name: FaultFigures.of(group) for name, group in (groups | {"all": findings}).items() if group}
+    groups = {kind.value: [outcome for outcome in outcomes if outcome.kind == kind] for kind in Fault}
+    return {name: FaultFigures.of(group) for name, group in (groups | {"all": outcomes}).items() if group}
 
 
 def overlap(intervals: Sequence[tuple[float, float]], first_s: float, last_s: float) -> float:

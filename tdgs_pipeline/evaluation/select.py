@@ -1,26 +1,19 @@
 """Select a model and its operating point by what a task fears."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.evaluation.choice import Choice, choose_tallied
-from tdgs_pipeline.evaluation.preference import Preference
+from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.core.words import counted
+from tdgs_pipeline.evaluation.choice import Choice, Preference, choose
+from tdgs_pipeline.evaluation.inputs import LabelledInputs, OnError, Shots
 from tdgs_pipeline.evaluation.tally import Tally, tally
-from tdgs_pipeline.evaluation.trials import (
-    ModelSource,
-    OnError,
-    Shots,
-    check_model_output,
-    labelled_shots,
-    named_model,
-    run_trials,
-)
+from tdgs_pipeline.evaluation.trials import Models, check_model_output, common_reading, named_models, run_trials
 from tdgs_pipeline.similarity.model import Model
-
-Models = ModelSource | Sequence[ModelSource] | Mapping[str, Model]
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class Selection:
 
 
 def select(
-    shots: Shots,
+    shots: Shots | LabelledInputs,
     models: Models = None,
     *,
     prefer: str,
@@ -40,20 +33,25 @@ def select(
     by_closed_form: bool = False,
     out: Path | str | None = None,
     force: bool = False,
+    alone: bool = False,
     reading: Reading | None = None,
     labels: Path | str | None = None,
     unlisted: str | None = None,
+    jobs: int | None = None,
     device: str = "auto",
     on_error: OnError = None,
 ) -> Selection:
-    """Search models x degree x cut for the highest preferred measure under the floors.
+    """Choose the model and the operating point that serve a preference, and measure them on the latest shots.
 
-    Raises FloorsNotMet, and writes nothing, when no option qualifies. The parameters not listed are `evaluate`'s.
+    Shots that a model was trained on only add to the history. An operating point is left alone unless another
+    gains beyond chance, or it breaks a floor. Raises FloorsNotMet, and writes nothing, when no option meets the
+    floors. The parameters not listed are `evaluate`'s.
 
     Parameters
     ----------
     models
-        Models or their files, or a mapping from names to models; by default the bundled one.
+        Models or their files, or a mapping from names to models; by default the bundled one. The first is the one
+        that the winner is compared with.
     prefer, require
         One of E1-E4, and floors such as "E3>=0.99". Preferring E1 or E4 sets E3 >= 0.95, and preferring E2 or E3
         sets E1 >= 0.5, unless `require` names that measure.
@@ -66,36 +64,49 @@ def select(
     if out is not None:
         check_model_output(out, force)
     rivals = named_models(models)
-    reading = reading or common_reading(stored_readings(rivals))
-    labelled = labelled_shots(shots, reading, labels, unlisted, on_error, out)
+    reading = reading or common_reading(rivals)
+    inputs = LabelledInputs.of(shots, reading, labels, unlisted, on_error)
+    inputs.protect(out)
+    trained_on = frozenset().union(*(model.training_shots for model in rivals.values()))
     tallies: dict[str, list[Tally]] = {name: [] for name in rivals}
-    for results, truth in run_trials(labelled, rivals, device, on_error):
-        for name, result in results.items():
-            tallies[name].append(tally(result, truth))
-    choice = choose_tallied(tallies, preference, by_closed_form=by_closed_form)
-    winner = rivals[choice.winner.candidate].with_operating_point(choice.winner.point, selection=choice.summary())
-    winner = replace(winner, reading=reading)
+    arrays = usable = judged = 0
+    for trial in run_trials(inputs, list(rivals.values()), alone=alone, jobs=jobs, device=device, fingerprints=True):
+        arrays += 1
+        if trial.fingerprint not in trained_on:
+            usable += 1
+            judged += any(Verdict.CORRECT in result.verdicts for result in trial.results)
+            for name, result in zip(rivals, trial.results, strict=True):
+                tallies[name].append(tally(result, trial.labels, fingerprint=trial.fingerprint))
+    _check_arrays(arrays, usable, judged)
+    choice = choose(tallies, preference, by_closed_form=by_closed_form)
+    for name, model in rivals.items():
+        if tallies[name][-1].fingerprint in selection_shots(model):
+            message = f"{name} was itself selected on the latest of these shots, so its figures are optimistic."
+            warnings.warn(message, TdgsWarning, stacklevel=2)
+    winner = replace(as_chosen(rivals[choice.winner.candidate], choice), reading=reading)
     if out is not None:
         winner.save(out)
     return Selection(winner, choice)
 
 
-def named_models(models: Models) -> Mapping[str, Model]:
-    if isinstance(models, Mapping):
-        return models or named_models(None)
-    sources = [models] if models is None or isinstance(models, Model | Path | str) else list(models) or [None]
-    return dict(named_model(source, f"model {number}") for number, source in enumerate(sources, 1))
+def as_chosen(model: Model, choice: Choice) -> Model:
+    """The winner at its operating point, with a record of the choice and of the shots that it rests on."""
+    shots = sorted(selection_shots(model) | choice.rests_on)
+    return model.with_operating_point(choice.winner.point, selection=choice.summary(), selection_shots=shots)
 
 
-def stored_readings(models: Mapping[str, Model]) -> list[Reading | None]:
-    """The readings that the models were trained with, or one None if none of them overrides anything."""
-    return [model.reading for model in models.values() if model.reading not in (None, Reading())] or [None]
+def selection_shots(model: Model) -> frozenset[str]:
+    return frozenset(model.provenance.get("selection_shots", ()))
 
 
-def common_reading(readings: Sequence[Reading | None]) -> Reading | None:
-    if any(reading != readings[0] for reading in readings):
-        raise UsageError(
-            "The models were trained with different ways of reading shots, but must be compared on the same samples. "
-            "Give one with --signals, --window or --machine."
+def _check_arrays(arrays: int, usable: int, judged: int) -> None:
+    if not usable:
+        raise InputError(
+            f"All {counted(arrays, 'labelled array')} were in a model's training set, and would flatter it. "
+            "Select on other shots, best on later ones."
         )
-    return readings[0]
+    if not judged:
+        raise InputError("No channel of these shots could be judged correct, so there is nothing to choose by.")
+    if usable < arrays:
+        message = f"The choice and its figures leave out {arrays - usable:,} of {arrays:,} arrays"
+        warnings.warn(f"{message}, which were in a model's training set.", TdgsWarning, stacklevel=3)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
-from tdgs_pipeline.evaluation.confusion import count_verdicts, share
-from tdgs_pipeline.judging import support
+from tdgs_pipeline.evaluation.confusion import Confusion, count_verdicts, share
+from tdgs_pipeline.judging import flagged_over
 
 _PULSE_DIGITS = 4
 
@@ -26,6 +27,9 @@ class Grid(NamedTuple):
     def including(self, point: OperatingPoint) -> "Grid":
         return Grid(tuple(sorted({*self.degrees, point.degree})), tuple(sorted({*self.cuts, point.cut})))
 
+    def place(self, point: OperatingPoint) -> tuple[int, int]:
+        return self.degrees.index(point.degree), self.cuts.index(point.cut)
+
 
 # Below degree 0.5, one shot with many faults would lose all its correct channels too.
 SEARCH_GRID = Grid(
@@ -36,53 +40,90 @@ SEARCH_GRID = Grid(
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The counts of one array on a Grid of D degrees and C cuts. Unknown labels are left out.
+    """The counts of one array of N channels on a `grid` of D degrees and C cuts. Unknown labels are left out.
 
     Attributes
     ----------
-    shot
-        Equal for the arrays of one discharge, which are resampled and held out together.
+    discharge
+        Equal for the arrays of one discharge, which count as one shot and are held out together.
+    fingerprint
+        Of the samples, where it was asked for.
+    point
+        The model's own operating point, which is on the grid.
+    truth, cuts_passed
+        (N,) labels, and (D, N) at how many of the cuts each channel is not flagged.
     verdicts
         (D, C, 4) confusion counts.
     unpaired
         (4,) the part of those counts from channels that take no part in pairs.
-    channels, correct
-        N and n: how many channels take part in pairs, and how many of those are correct.
+    correct
+        How many of the P channels that take part in pairs are correct.
     dissimilar
-        (C, N, 2) for each of them, correct ones first: its pairs predicted dissimilar with correct partners, and
+        (C, P, 2) for each of those, correct ones first: its pairs predicted dissimilar with correct partners, and
         with incorrect ones.
     """
 
-    shot: Hashable
+    file: str
+    shot: str
+    array: str
+    channels: tuple[str, ...]
+    discharge: Hashable
+    fingerprint: str
+    grid: Grid
+    point: OperatingPoint
+    truth: NDArray[np.int8]
+    cuts_passed: NDArray[np.int8]
     verdicts: NDArray[np.int16]
     unpaired: NDArray[np.int64]
-    channels: int
     correct: int
     dissimilar: NDArray[np.int16]
+
+    @property
+    def paired(self) -> int:
+        return self.dissimilar.shape[1]
+
+    def confusion(self, point: OperatingPoint | None = None) -> Confusion:
+        return Confusion(*self.verdicts[self.grid.place(point or self.point)].tolist())
+
+    def flagged(self, point: OperatingPoint | None = None) -> NDArray[np.bool_]:
+        degree, cut = self.grid.place(point or self.point)
+        return self.cuts_passed[degree] <= cut
 
     def pair_counts(self) -> NDArray[np.int64]:
         """(C, 4) pairs that are similar and predicted so, similar and missed, dissimilar and predicted so, missed."""
         similar = self.correct * (self.correct - 1) // 2
-        dissimilar = self.channels * (self.channels - 1) // 2 - similar
+        dissimilar = self.paired * (self.paired - 1) // 2 - similar
         missed = self.dissimilar[:, : self.correct, 0].sum(axis=1) // 2
         found = self.dissimilar.sum(axis=(1, 2)) // 2 - missed
         return np.stack([similar - missed, missed, found, dissimilar - found], axis=-1)
 
 
-def tally(result: Result, labels: Labels, grid: Grid = SEARCH_GRID) -> Tally:
+def tally(result: Result, labels: Labels, grid: Grid = SEARCH_GRID, fingerprint: str = "") -> Tally:
     """Judge a result again at every point of the grid, from its pair probabilities."""
-    supports = np.stack([support(result.similarity, degree) for degree in grid.degrees])[:, None]
-    unpaired, flagged = np.isnan(supports[0, 0]), result.flagged
-    verdicts = np.where(unpaired, flagged, supports < np.array(grid.cuts)[:, None])
+    grid = grid.including(result.operating_point)
+    flagged, unpaired = flagged_over(result, *grid), np.isnan(result.similarity.diagonal())
     similarity, correct = labelled_pairs(result, labels)
     return Tally(
-        shot=discharge(result.file, result.shot),
-        verdicts=count_verdicts(verdicts, labels.incorrect).astype(np.int16),
-        unpaired=count_verdicts(flagged[unpaired], labels.incorrect[unpaired]),
-        channels=len(similarity),
+        file=result.file,
+        shot=result.shot,
+        array=result.array,
+        channels=result.channels,
+        discharge=discharge(result.file, result.shot),
+        fingerprint=fingerprint,
+        grid=grid,
+        point=result.operating_point,
+        truth=labels.incorrect,
+        cuts_passed=(~flagged).sum(axis=1, dtype=np.int8),
+        verdicts=count_verdicts(flagged, labels.incorrect).astype(np.int16),
+        unpaired=count_verdicts(flagged[0, 0, unpaired], labels.incorrect[unpaired]),
         correct=correct,
         dissimilar=_dissimilar_counts(similarity, correct, grid.cuts),
     )
+
+
+def describe_point(point: OperatingPoint) -> str:
+    """On the scale of the scores that users see: a channel is flagged when its score is above the limit."""
+    return f"score limit {1 - point.cut:g}" + (f" and degree {point.degree:g}" if point.degree < 1 else "")
 
 
 def labelled_pairs(result: Result, labels: Labels) -> tuple[NDArray[np.float32], int]:
@@ -112,7 +153,14 @@ def _dissimilar_counts(similarity: NDArray[np.float32], correct: int, cuts: Sequ
 def shot_numbers(tallies: Iterable[Tally]) -> NDArray[np.int64]:
     """For each tally, the number of its discharge, counted from 0 in order of appearance."""
     numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(own.shot, len(numbers)) for own in tallies], dtype=np.int64)
+    return np.array([numbers.setdefault(each.discharge, len(numbers)) for each in tallies], dtype=np.int64)
+
+
+def split_off_latest(tallies: Sequence[Tally], share: float) -> tuple[list[Tally], list[Tally]]:
+    """The arrays of the earlier shots, of which there is at least one, and those of the latest `share` of the shots."""
+    shots = shot_numbers(tallies)
+    later = shots >= max(1, int((shots.max() + 1) * (1 - share) + 1e-9))
+    return list(compress(tallies, ~later)), list(compress(tallies, later))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,18 +176,10 @@ class Pool:
     def of(cls, tallies: Sequence[Tally]) -> "Pool":
         zero = np.zeros(4, np.int64)
         return cls(
-            verdicts=sum((own.verdicts.astype(np.int64) for own in tallies), zero),
-            pairs=sum((own.pair_counts() for own in tallies), zero),
-            unpaired=sum((own.unpaired for own in tallies), zero),
-            sizes=Counter((own.channels, own.correct) for own in tallies),
-        )
-
-    def __sub__(self, part: "Pool") -> "Pool":
-        return Pool(
-            self.verdicts - part.verdicts,
-            self.pairs - part.pairs,
-            self.unpaired - part.unpaired,
-            self.sizes - part.sizes,
+            verdicts=sum((each.verdicts.astype(np.int64) for each in tallies), zero),
+            pairs=sum((each.pair_counts() for each in tallies), zero),
+            unpaired=sum((each.unpaired for each in tallies), zero),
+            sizes=Counter((each.paired, each.correct) for each in tallies),
         )
 
     def recalls(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

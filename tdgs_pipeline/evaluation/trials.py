@@ -1,34 +1,42 @@
-"""Running models over labelled shots, one shot in memory at a time."""
+"""Running models over labelled shots as `clean` would: in the order of the shots, and with their history."""
 
-import os
+import pickle
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
 
 import h5py
-import numpy as np
 
 from tdgs_pipeline.cleaning.clean import clean_with_each
 from tdgs_pipeline.core.atomic import refuse_existing
-from tdgs_pipeline.core.errors import InputError, OutputError, TdgsError, TdgsWarning, UsageError
-from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
-from tdgs_pipeline.core.protection import protect_inputs
+from tdgs_pipeline.core.errors import InputError, OutputError, TdgsWarning, UsageError
+from tdgs_pipeline.core.labels import UNKNOWN, Labels
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.labels.labelled import read_labelled
-from tdgs_pipeline.reading.memory import as_shot
-from tdgs_pipeline.reading.search import PathOrPaths, find_inputs
+from tdgs_pipeline.evaluation.inputs import LabelledInputs
+from tdgs_pipeline.history.fold import History
+from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.similarity.device import resolve_device
 from tdgs_pipeline.similarity.model import Model, load_model
 
-Shots = PathOrPaths | LabelledShot | Shot | Iterable[Any]
 ModelSource = Model | Path | str | None
-OnError = Callable[[TdgsError], object] | None
+Models = ModelSource | Sequence[ModelSource] | Mapping[str, Model]
 
 BUNDLED = "bundled"
+_MOST_BYTES_IN_MEMORY = 1 << 27
+
+
+class Trial(NamedTuple):
+    """Each model's result on one array, its labels, and the `Shot.fingerprint` of its samples."""
+
+    results: Sequence[Result]
+    labels: Labels
+    fingerprint: str = ""
 
 
 def named_model(source: ModelSource, unnamed: str = "the model") -> tuple[str, Model]:
@@ -40,6 +48,28 @@ def named_model(source: ModelSource, unnamed: str = "the model") -> tuple[str, M
     return str(source), load_model(source)
 
 
+def named_models(models: Models) -> dict[str, Model]:
+    if isinstance(models, Mapping) and models:
+        return dict(models)
+    if isinstance(models, Model | Path | str) or not models:
+        return dict([named_model(models or None)])  # type: ignore[arg-type]
+    return dict(named_model(source, f"model {number}") for number, source in enumerate(models, 1))
+
+
+def common_reading(
+    models: Mapping[str, Model], overridden: Callable[[Reading | None], Reading | None] = lambda stored: stored
+) -> Reading | None:
+    """How the models' training shots were read, once `overridden`. A model that says nothing of it agrees to any."""
+    stored = [model.reading for model in models.values() if model.reading not in (None, Reading())]
+    readings = list(map(overridden, stored)) or [overridden(None)]
+    if any(reading != readings[0] for reading in readings):
+        raise UsageError(
+            "The models were trained with different ways of reading shots, but must be compared on the same samples. "
+            "Give one with `reading=`."
+        )
+    return readings[0]
+
+
 def check_model_output(out: Path | str, force: bool) -> None:
     """An HDF5 file may hold the samples behind an input's links, or be the first of `--out shots/*.h5`."""
     if Path(out).is_file() and h5py.is_hdf5(out):
@@ -47,79 +77,49 @@ def check_model_output(out: Path | str, force: bool) -> None:
     refuse_existing(Path(out), force)
 
 
-def labelled_shots(
-    shots: Shots,
-    reading: Reading | None,
-    labels: Path | str | None,
-    unlisted: str | None,
-    on_error: OnError,
-    out: Path | str | None = None,
-) -> Iterator[LabelledShot]:
-    """Shots from paths or from memory, with unknown labels where they have none. `out` must not be among the files."""
-    items: Iterator[Any] = iter([shots] if isinstance(shots, str | os.PathLike | LabelledShot | Shot) else shots)
-    first = next(items, None)
-    if isinstance(first, str | os.PathLike):
-        paths = [first, *items]
-        if out is not None:
-            protect_inputs(out, [labels, *(source.path for source in find_inputs(paths).inputs)])
-        yield from read_labelled(paths, reading, labels, unlisted, on_error)
-    elif first is not None:
-        if labels is not None or unlisted is not None:
-            raise UsageError("A label file applies only to shots that are read from paths.")
-        for labelled in map(_labelled, chain([first], items)):
-            protect_inputs(out, [labelled.shot.file])
-            yield labelled
-
-
 def run_trials(
-    shots: Iterable[LabelledShot], models: Mapping[str, Model], device: str, on_error: OnError
-) -> Iterator[tuple[dict[str, Result], Labels]]:
-    """Each model's result on each array that has labels. Warns of arrays without, and of those a model trained on."""
-    unlabelled = judged = 0
-    trained_on: Counter[str] = Counter()
-    for labelled in shots:
-        if (labelled.labels.incorrect == UNKNOWN).all():
-            unlabelled += 1
-            continue
-        try:
-            results = dict(
-                zip(models, clean_with_each(labelled.shot, list(models.values()), device=device), strict=True)
-            )
-            fingerprint = labelled.shot.fingerprint() if any(own.training_shots for own in models.values()) else None
-        except InputError as error:
-            if on_error is None:
-                raise
-            on_error(error)
-            continue
-        judged += 1
-        trained_on.update(name for name, model in models.items() if fingerprint in model.training_shots)
-        yield results, labelled.labels
-
-    if not judged and unlabelled:
-        raise InputError("None of the shots has labels. Store them as /incorrect, or name a CSV file with --labels.")
-    if not judged:
+    inputs: LabelledInputs, models: Sequence[Model], *, alone: bool, jobs: int | None, device: str, fingerprints: bool
+) -> Iterator[Trial]:
+    """The trials of the arrays that have labels, the earliest first. Those without still add to the history."""
+    judge = partial(_judged, models, device, fingerprints)
+    judged = inputs.map(judge, jobs, str(resolve_device(device)))
+    trials = _in_order(Trial(results, array.labels, fingerprint) for array, (results, fingerprint) in judged)
+    labelled = 0
+    for trial in trials if alone else with_history(trials, len(models)):
+        if (trial.labels.incorrect != UNKNOWN).any():
+            labelled += 1
+            yield trial
+    if not inputs.arrays:
         raise InputError("No shots were found that could be read.")
-    if unlabelled:
-        _warn(f"Left out {unlabelled:,} of {judged + unlabelled:,} arrays for having no labels.")
-    for name, count in trained_on.items():
-        _warn(f"{name} had {count:,} of these {judged:,} arrays in its training set, so its figures are optimistic.")
+    if not labelled:
+        raise InputError("None of the shots has labels. Store them as /incorrect, or name a CSV file with `labels=`.")
+    if labelled < inputs.arrays:
+        left_out = f"{inputs.arrays - labelled:,} of {inputs.arrays:,} arrays"
+        warnings.warn(f"The figures leave out {left_out} for having no labels.", TdgsWarning, stacklevel=3)
 
 
-def _labelled(item: Any) -> LabelledShot:
-    if isinstance(item, LabelledShot):
-        shot, labels = item.shot, item.labels
-    elif isinstance(item, tuple) and len(item) == 2:
-        shot, labels = as_shot(item[0]), Labels(np.asarray(item[1]))
-    elif isinstance(item, Shot) or getattr(item, "ndim", None) == 2:
-        shot = as_shot(item)
-        labels = Labels.unknown(len(shot.channels))
-    else:
-        raise UsageError("Give paths, or a list of arrays, Shots, LabelledShots or (signals, incorrect) pairs.")
-    truth = np.asarray(labels.incorrect)
-    if truth.shape != (len(shot.channels),) or not np.isin(truth, (INCORRECT, CORRECT, UNKNOWN)).all():
-        raise InputError(f"Each of the {len(shot.channels)} channels needs one label: 1 incorrect, 0 correct or -1.")
-    return LabelledShot(shot, Labels(truth.astype(np.int8), labels.faults, labels.spans_s))
+def with_history(trials: Iterable[Trial], models: int) -> Iterator[Trial]:
+    """Each model has a history of its own. A bare array, with no shot id, has no place in one and stays alone."""
+    histories = [History() for _ in range(models)]
+    for trial in trials:
+        if trial.results[0].shot:
+            trial = trial._replace(results=list(map(History.judge, histories, trial.results)))
+        yield trial
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, TdgsWarning, stacklevel=2)
+def _judged(models: Sequence[Model], device: str, fingerprints: bool, shot: Shot) -> tuple[list[Result], str]:
+    results = [replace(result, source=None) for result in clean_with_each(shot, models, device=device)]
+    return results, shot.fingerprint() if fingerprints else ""
+
+
+def _in_order(trials: Iterable[Trial]) -> Iterator[Trial]:
+    """The order is known only when all are read, and an archive's pair matrices outgrow memory: they wait on disk."""
+    places = []
+    with SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as waiting:
+        for trial in trials:
+            result = trial.results[0]
+            places.append((shot_order(result.shot, result.file, result.array), waiting.tell()))
+            pickle.dump(trial, waiting, pickle.HIGHEST_PROTOCOL)
+        for _, place in sorted(places):
+            waiting.seek(place)
+            yield pickle.load(waiting)

@@ -1,15 +1,17 @@
 """The page of an evaluation."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tdgs_pipeline.core.errors import OutputError
 from tdgs_pipeline.evaluation.assessment import Evaluation
-from tdgs_pipeline.report.measure_figures import curves_figure, roc_figure
-from tdgs_pipeline.report.measure_tables import describe_evaluation, evaluation_tables
+from tdgs_pipeline.report.measure_figures import curves_figure, errors_figure, roc_figure
+from tdgs_pipeline.report.measure_tables import comparison_table, describe_shots, evaluation_tables, headline
 from tdgs_pipeline.report.numbers import figure
 from tdgs_pipeline.report.page import figure_uri, write_page
 
-SHOTS_SHOWN = 100
+ROWS_SHOWN = 100
 
 
 def check_page_path(path: Path) -> None:
@@ -18,20 +20,37 @@ def check_page_path(path: Path) -> None:
         raise OutputError(f"{path}: exists, and is not an HTML page. Name a file such as report.html.")
 
 
-def write_evaluation_page(evaluation: Evaluation, path: Path | str) -> None:
-    """Write one self-contained HTML file: the tables, the pair ROC, and E1-E4 against degree and cut."""
+def write_evaluation_page(evaluation: Evaluation | Sequence[Evaluation], path: Path | str) -> None:
+    """Write one self-contained HTML file on what `evaluate` returned: for one model, or for several side by side."""
     check_page_path(Path(path))
-    point = evaluation.operating_point
-    by_degree, by_cut = evaluation.curves()
+    evaluations = [evaluation] if isinstance(evaluation, Evaluation) else evaluation
     write_page(
         Path(path),
         "evaluation.html",
         title="Evaluation",
-        summary=describe_evaluation(evaluation),
-        point=point,
-        tables=evaluation_tables(evaluation, SHOTS_SHOWN),
+        shots=describe_shots(evaluations[0]),
+        failed=evaluations[0].failed,
+        comparison=comparison_table(evaluations),
+        errors=figure_uri(errors_figure(evaluations)),
+        models=list(map(_section, evaluations)),
         figure=figure,
-        roc=figure_uri(roc_figure(evaluation)),
-        by_degree=figure_uri(curves_figure(by_degree, "degree", point.degree)),
-        by_cut=figure_uri(curves_figure(by_cut, "cut", point.cut)),
     )
+
+
+def _section(evaluation: Evaluation) -> dict[str, Any]:
+    point, curves = evaluation.operating_point, []
+    if evaluation.forecast:
+        by_degree, by_cut = evaluation.curves()
+        by_limit = by_cut._replace(positions=tuple(1 - cut for cut in by_cut.positions))
+        curves = [
+            curves_figure(by_limit, "score limit", 1 - point.cut),
+            curves_figure(by_degree, "degree", point.degree),
+        ]
+    return {
+        "name": evaluation.model,
+        "headline": headline(evaluation),
+        "warning": evaluation.warning,
+        "tables": evaluation_tables(evaluation, ROWS_SHOWN),
+        "roc": figure_uri(roc_figure(evaluation)),
+        "curves": list(map(figure_uri, curves)),
+    }

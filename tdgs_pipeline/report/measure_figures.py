@@ -1,11 +1,13 @@
-"""Figures of E1-E4, and of the pair ROC."""
+"""Figures of the errors, of E1-E4, and of the pair ROC."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import UsageError
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("png", "pdf", "svg")
 _MARK = "#d1401f"
+_ROUND_COUNTS = [step * 10**power for power in range(1, 8) for step in (1, 3)]
 _LINES = {
     "measured": {"color": PARTNER_COLOURS[0], "marker": "o", "markersize": 3.5, "linewidth": 1.2, "zorder": 3},
     "clustered": {"color": PARTNER_COLOURS[1], "linewidth": 5, "alpha": 0.4},
@@ -50,6 +53,26 @@ def plot_measures(form: ClosedForm, path: Path | str | None = None) -> Figure:
     return figure
 
 
+def errors_figure(evaluations: Sequence["Evaluation"]) -> Figure:
+    """Misses and false alarms against the score limit, with a dot at each model's own."""
+    figure = Figure(figsize=(11, 3.2), layout="constrained")
+    for axes, title, column in zip(figure.subplots(1, 2), ("faults missed", "false alarms"), (1, 2), strict=True):
+        for evaluation in evaluations:
+            cuts, counts = evaluation.errors_by_cut()
+            dot = [cuts.index(evaluation.operating_point.cut)]
+            axes.plot(1 - np.array(cuts), counts[:, column], marker="o", markevery=dot, clip_on=False)
+        axes.set_yscale("symlog", linthresh=10, linscale=1.5)
+        axes.yaxis.set(major_formatter="{x:,.0f}", major_locator=FixedLocator([0, 5, *_ROUND_COUNTS]))
+        axes.set(xlabel="score limit", title=title, ylim=(0, max(10, axes.get_ylim()[1])))
+        _quieten(axes)
+    if len(evaluations) > 1:
+        legend = figure.legend(axes.lines, [each.model for each in evaluations], loc="outside upper right", ncols=3)
+        legend.set_frame_on(False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
 def roc_figure(evaluation: "Evaluation") -> Figure:
     pairs = evaluation.pairs
     figure = Figure(figsize=(4.2, 3.6), layout="constrained")
@@ -57,7 +80,7 @@ def roc_figure(evaluation: "Evaluation") -> Figure:
     axes.plot([0, 1], [0, 1], ":", color="0.6", linewidth=1)
     axes.plot(*evaluation.roc.curve(), color=PARTNER_COLOURS[0], label=f"AUC {written(pairs.ROC_AUC)}")
     if pairs.Q2 is not None and pairs.Q3 is not None:
-        axes.plot(1 - pairs.Q2, pairs.Q3, "o", color=_MARK, label=f"cut {evaluation.operating_point.cut:g}")
+        axes.plot(1 - pairs.Q2, pairs.Q3, "o", color=_MARK, label="operating point")
     axes.set(xlabel="1 - Q2, similar pairs missed", ylabel="Q3, dissimilar pairs found")
     axes.legend(loc="lower right", frameon=False)
     _quieten(axes)

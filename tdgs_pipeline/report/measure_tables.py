@@ -1,21 +1,24 @@
-"""The tables of an evaluation, which the terminal and the page both show."""
+"""The sentences and tables of an evaluation, which the terminal and the page both show."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.evaluation.confusion import MEASURES
 from tdgs_pipeline.evaluation.measures import ClosedForm
+from tdgs_pipeline.evaluation.tally import describe_point
 from tdgs_pipeline.report.numbers import figure
 
 if TYPE_CHECKING:
-    from tdgs_pipeline.evaluation.assessment import Evaluation
+    from tdgs_pipeline.evaluation.assessment import ChannelErrors, Evaluation
 
 MEASURE_TITLES = {
-    "E1": "E1  recall of incorrect data",
-    "E2": "E2  precision of incorrect data",
-    "E3": "E3  recall of correct data",
-    "E4": "E4  precision of correct data",
+    "E1": "E1  faults that are flagged",
+    "E2": "E2  flags that are real faults",
+    "E3": "E3  good channels that are kept",
+    "E4": "E4  kept channels that are good",
 }
+FEARS = {"E1": "a missed fault", "E2": "a needless alarm", "E3": "a lost good channel", "E4": "bad data kept"}
 _PAIR_TITLES = {
     "Q1": "Q1  share of channels that are correct",
     "Q2": "Q2  recall of similar pairs",
@@ -29,6 +32,7 @@ _PAIR_TITLES = {
     "G_mean": "G-mean",
     "ROC_AUC": "ROC AUC",
 }
+_SHOTS_NAMED = 5
 
 
 class Table(NamedTuple):
@@ -41,49 +45,104 @@ class Table(NamedTuple):
     text_columns: int = 1
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def describe_setting(form: ClosedForm) -> str:
     rule = "absolute rule" if form.degree == 1 else f"threshold rule at degree {form.degree:g}"
     return f"N = {form.channels:,}, n = {form.correct:,} (Q1 = {form.Q1:.3g}), {rule}"
 
 
-def describe_evaluation(evaluation: "Evaluation") -> str:
-    point, channels = evaluation.operating_point, counted(sum(evaluation.confusion), "labelled channel")
-    return (
-        f"Model: {evaluation.model}, at degree {point.degree:g} and cut {point.cut:g}. "
-        f"{counted(evaluation.shots, 'shot')}, {channels}, {counted(evaluation.confusion.errors, 'error')}."
+def headline(evaluation: "Evaluation") -> str:
+    name = "The bundled model" if evaluation.model == "bundled" else evaluation.model
+    unjudged = f" It left {counted(evaluation.unjudged, 'channel')} unjudged." * bool(evaluation.unjudged)
+    return f"{name} {evaluation.confusion.in_words()}.{unjudged}"
+
+
+def describe_shots(evaluation: "Evaluation") -> str:
+    how = "with the history of those before it" if evaluation.history else "alone"
+    channels = counted(sum(evaluation.confusion), "labelled channel")
+    return f"{counted(evaluation.shots, 'shot')}, {channels}. Each shot was judged {how}."
+
+
+def comparison_table(evaluations: Sequence["Evaluation"]) -> Table:
+    """A column for each model."""
+    columns = [
+        [
+            describe_point(each.operating_point),
+            each.confusion.WR,
+            each.confusion.RW,
+            *(cell for pair in zip(each.measured, each.intervals.values(), strict=True) for cell in pair),
+        ]
+        for each in evaluations
+    ]
+    titles = [("operating point", ""), ("faults missed", ""), ("false alarms", "")]
+    titles += [row for name in MEASURES for row in ((MEASURE_TITLES[name], FEARS[name]), ("    95% interval", ""))]
+    return Table(
+        "Side by side",
+        ("", "watch it if you fear", *(each.model for each in evaluations)),
+        [(*title, *cells) for title, *cells in zip(titles, *columns, strict=True)],
+        ["The measured values decide."],
+        text_columns=2,
     )
 
 
-def evaluation_tables(evaluation: "Evaluation", most_shots: int) -> dict[str, Table]:
+def evaluation_tables(evaluation: "Evaluation", most_rows: int) -> dict[str, Table]:
+    """Those that have rows, the most useful first."""
+    several_arrays = len({row.array for row in evaluation.by_shot}) > 1
     pairs = [(_PAIR_TITLES[name], value) for name, value in evaluation.pairs._asdict().items()]
     tables = {
         "measures": _measures(evaluation),
+        "missed": _shortened(_channel_errors("Missed", evaluation.missed, several_arrays), most_rows),
+        "false_alarms": _shortened(_channel_errors("False alarms", evaluation.false_alarms, several_arrays), most_rows),
         "channels": _channels(evaluation),
-        "pairs": Table("Pairs", ("", "value"), pairs),
         "faults": Table(
             "By kind of fault",
             ("kind", "faults", "found", "E1", "kind right", "overlap"),
             [(kind, *figures) for kind, figures in evaluation.by_fault.items()],
             ["Among those found: the share named rightly, and the median intersection over union in time."],
         ),
-        "shots": _shots(evaluation, most_shots),
+        "shots": _shortened(_shots(evaluation, several_arrays), most_rows),
+        "forecast": _forecast(evaluation),
+        "pairs": Table("Pairs", ("", "value"), pairs),
     }
     return {name: table for name, table in tables.items() if table.rows}
 
 
+def _shortened(table: Table, most: int) -> Table:
+    left = len(table.rows) - most
+    return table._replace(rows=table.rows[:most], notes=[f"And {left:,} more, which --json lists."] * (left > 0))
+
+
 def _measures(evaluation: "Evaluation") -> Table:
-    columns = evaluation.measured, evaluation.intervals.values(), evaluation.closed_form, evaluation.clustered
+    columns = FEARS.values(), evaluation.measured, evaluation.intervals.values(), evaluation.closed_form
+    return Table(
+        f"Measured at {describe_point(evaluation.operating_point)}",
+        ("the share of", "watch it if you fear", "measured", "95% interval", "closed form"),
+        list(zip(MEASURE_TITLES.values(), *columns, strict=True)),
+        ["The measured values decide. The closed forms take pair errors to be independent, which they seldom are."],
+        text_columns=2,
+    )
+
+
+def _forecast(evaluation: "Evaluation") -> Table:
+    shots, *columns = evaluation.forecast or (0,)
     correct, incorrect = map(figure, evaluation.clustering)
     return Table(
-        "Measured and predicted",
-        ("", "measured", "95% interval", "closed form", "clustered"),
-        list(zip(MEASURE_TITLES.values(), *columns, strict=True)),
+        f"Predicted from the first {counted(evaluation.shots - shots, 'shot')}, and measured on the last {shots:,}",
+        ("", "measured", "closed form", "clustered"),
+        list(zip(MEASURE_TITLES.values(), *columns, strict=True)) if shots else [],
         [f"Clustering of pair errors (0 none, 1 total): {incorrect} in incorrect channels, {correct} in correct ones."],
     )
+
+
+def _channel_errors(title: str, channels: Sequence["ChannelErrors"], several_arrays: bool) -> Table:
+    rows = [
+        (
+            f"{array}  {channel}" if several_arrays else channel,
+            ", ".join(shots[:_SHOTS_NAMED] + ["..."] * (len(shots) > _SHOTS_NAMED)),
+            len(shots),
+        )
+        for array, channel, _, shots in channels
+    ]
+    return Table(title, ("channel", "in shots", "times"), rows, text_columns=2)
 
 
 def _channels(evaluation: "Evaluation") -> Table:
@@ -99,14 +158,10 @@ def _channels(evaluation: "Evaluation") -> Table:
     )
 
 
-def _shots(evaluation: "Evaluation", most: int) -> Table:
-    worst = sorted(evaluation.by_shot, key=lambda row: -row.confusion.errors)[:most]
-    several_arrays = len(evaluation.by_shot) > evaluation.shots
+def _shots(evaluation: "Evaluation", several_arrays: bool) -> Table:
+    worst = sorted((row for row in evaluation.by_shot if row.confusion.errors), key=lambda row: -row.confusion.errors)
     rows = [
-        (f"{file}  {array}" if several_arrays else file, shot, counts.WW, counts.WR, counts.RW, *counts.measures)
+        (f"{file}  {array}" if several_arrays else file, shot, counts.WW, counts.WR, counts.RW)
         for file, shot, array, counts in worst
     ]
-    left = len(evaluation.by_shot) - len(rows)
-    notes = [f"And {left:,} more, which --json lists."] if left else []
-    header = ("file", "shot", "found", "missed", "false alarms", *MEASURES)
-    return Table("By shot, most errors first", header, rows, notes, text_columns=2)
+    return Table("Shots with errors", ("file", "shot", "found", "missed", "false alarms"), rows, text_columns=2)

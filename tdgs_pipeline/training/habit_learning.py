@@ -7,18 +7,18 @@ import torch
 from tdgs_pipeline.core.labels import CORRECT
 from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import GAINS, Habits, positions
-from tdgs_pipeline.training.own_shots import OwnShot, by_array
+from tdgs_pipeline.training.prepared import PreparedArray, by_instrument
 
 _PARTNERS = 8
 _FEWEST_SHOTS = 2
 
 
-def learn_habits(shots: Sequence[OwnShot]) -> tuple[Habits, ...]:
-    """One set of habits for each distinct array among `shots`."""
-    return tuple(map(_habits, by_array(shots)))
+def learn_habits(shots: Sequence[PreparedArray]) -> tuple[Habits, ...]:
+    """One set of habits for each instrument among `shots`."""
+    return tuple(map(_habits, by_instrument(shots)))
 
 
-def _habits(shots: list[OwnShot]) -> Habits:
+def _habits(shots: list[PreparedArray]) -> Habits:
     names = tuple(dict.fromkeys(name for shot in shots for name in shot.excerpt.channels))
     sizes = torch.full((len(shots), len(names), GAINS), torch.nan)
     correlation, together = torch.zeros(2, len(names), len(names))

@@ -1,25 +1,27 @@
 """How models do on shots that training never saw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.random import Generator
 
-from tdgs_pipeline.cleaning.clean import clean_with_each
-from tdgs_pipeline.core.labels import INCORRECT, LabelledShot, Labels
-from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.cleaning.clean import clean_with_each, judge
+from tdgs_pipeline.core.labels import INCORRECT, Labels
 from tdgs_pipeline.core.shot import ArraySamples, Shot
-from tdgs_pipeline.evaluation.confusion import Confusion, confusion
+from tdgs_pipeline.core.words import counted
+from tdgs_pipeline.evaluation.confusion import Confusion
+from tdgs_pipeline.evaluation.inputs import LabelledArray, LabelledInputs
+from tdgs_pipeline.evaluation.tally import Tally, tally
+from tdgs_pipeline.evaluation.trials import Trial, with_history
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.simulation.faults import plant_faults
-from tdgs_pipeline.training.own_cases import excerpt_labels, plant_in_healthy
-from tdgs_pipeline.training.own_shots import Member, by_shot
+from tdgs_pipeline.training.device_shots import excerpt_labels, plant_in_healthy
+from tdgs_pipeline.training.prepared import PreparedArray
 from tdgs_pipeline.training.simulated_cases import healthy_array
 
 _PLANTED_CHANNELS, _MOST_PLANTINGS = 6000, 200
-
-Judged = list[tuple[Result, Labels]]
 
 
 @dataclass(frozen=True)
@@ -27,54 +29,81 @@ class Check:
     """The verdicts of several models on the same arrays. `basis` says, for people, what counts as the truth."""
 
     basis: str
-    judged: Mapping[str, Judged]
+    tallies: Mapping[str, Sequence[Tally]]
+
+    @classmethod
+    def of(cls, basis: str, names: Iterable[str], trials: Iterable[Trial]) -> "Check":
+        tallies: dict[str, list[Tally]] = {name: [] for name in names}
+        for trial in trials:
+            for kept, result in zip(tallies.values(), trial.results, strict=True):
+                kept.append(tally(result, trial.labels, fingerprint=trial.fingerprint))
+        return cls(basis, tallies)
 
     def confusion(self, name: str) -> Confusion:
-        return confusion(self.judged[name])
+        return Confusion.total(each.confusion() for each in self.tallies[name])
 
 
-def run_checks(
-    models: Mapping[str, Model], members: Sequence[Member], held_out: bool, rng: Generator, device: str
+def label_checks(
+    models: Mapping[str, Model],
+    inputs: LabelledInputs,
+    arrays: Sequence[PreparedArray],
+    held_out: Sequence[PreparedArray],
+    alone: bool,
 ) -> list[Check]:
-    """On labels where `members` have some, and then on planted faults. Without members, on the simulator."""
-    trials: dict[str, list[LabelledShot]] = {}
-    if labelled := [member for member in members if member.labelled and held_out]:
-        trials[f"the labels of {_count(labelled)} held out"] = [member.given for member in labelled]
-    if members:
-        where = f"{_count(members)} held out" if held_out else "the only shot, which was also trained on"
-        trials[f"faults planted in {where}"] = _planted(members, rng)
+    """On the labels of the held-out arrays: with the history of all `arrays` before them, and each alone."""
+    labelled = [array for array in held_out if array.labelled]
+    if not labelled:
+        return []
+    alone = alone or not labelled[0].shot.id
+    needed = {array.origin: array for array in (labelled if alone else arrays)}
+
+    def trial_of(origin: LabelledArray, shot: Shot) -> tuple[PreparedArray, Trial]:
+        array = needed[origin]
+        results = [replace(each, source=None) for each in judge(shot, array.survey, [*models.values()], device="cpu")]
+        return array, Trial(results, origin.labels, array.fingerprint)
+
+    def check(basis: str, trials: Iterable[Trial]) -> Check:
+        return Check.of(basis, models, compress(trials, (array in labelled for array in in_order)))
+
+    judged = dict(inputs.revisit([*needed], trial_of))
+    in_order = {array: judged[array] for array in needed.values() if array in judged}
+    if not in_order.keys() & labelled:
+        return []
+    basis, trials = f"the labels of {_shots(labelled)} held out", in_order.values()
+    if alone:
+        return [check(basis, trials)]
+    return [check(basis, with_history(trials, len(models))), check("the same, each judged alone", trials)]
+
+
+def planted_check(
+    models: Mapping[str, Model], arrays: Sequence[PreparedArray], held_out: Sequence[PreparedArray], rng: Generator
+) -> Check:
+    """On faults planted in the held-out arrays or, failing those, in the others, or else in simulated shots."""
+    if arrays:
+        where = f"{_shots(held_out)} held out" if held_out else "the only shot, which was also trained on"
+        shots = _planted(held_out or arrays, rng)
     else:
-        trials["faults planted in new simulated shots"] = [_simulated(number, rng) for number in range(_MOST_PLANTINGS)]
-    return [Check(basis, _judged(models, shots, device)) for basis, shots in trials.items()]
+        where, shots = "new simulated shots", (_simulated(number, rng) for number in range(_MOST_PLANTINGS))
+    trials = (Trial(clean_with_each(shot, [*models.values()], device="cpu"), labels) for shot, labels in shots)
+    return Check.of(f"faults planted in {where}", models, trials)
 
 
-def _count(members: Sequence[Member]) -> str:
-    count = len(by_shot(members))
-    return f"{count} shot{'s' * (count != 1)}"
+def _shots(arrays: Sequence[PreparedArray]) -> str:
+    return counted(len({array.discharge for array in arrays}), "shot")
 
 
-def _judged(models: Mapping[str, Model], shots: Sequence[LabelledShot], device: str) -> dict[str, Judged]:
-    judged: dict[str, Judged] = {name: [] for name in models}
-    for labelled in shots:
-        results = clean_with_each(labelled.shot, list(models.values()), device=device)
-        for name, result in zip(models, results, strict=True):
-            judged[name].append((result, labelled.labels))
-    return judged
-
-
-def _planted(members: Sequence[Member], rng: Generator) -> list[LabelledShot]:
-    channels = sum(len(member.own.labels) for member in members)
-    trials = []
-    for _ in range(max(1, min(_PLANTED_CHANNELS // channels, _MOST_PLANTINGS // len(members)))):
-        for number, member in enumerate(members):
-            labels = excerpt_labels(member.own)
-            planted = plant_in_healthy(member.own.excerpt.read(), labels, rng)
+def _planted(arrays: Sequence[PreparedArray], rng: Generator) -> Iterator[tuple[Shot, Labels]]:
+    channels = sum(len(array.labels) for array in arrays)
+    numbers = {discharge: number for number, discharge in enumerate(array.discharge for array in arrays)}
+    for _ in range(max(1, min(_PLANTED_CHANNELS // channels, _MOST_PLANTINGS // len(arrays)))):
+        for array in arrays:
+            labels = excerpt_labels(array)
+            planted = plant_in_healthy(array.excerpt.read(), labels, rng)
             labels[planted.incorrect] = INCORRECT
-            shot = replace(member.own.excerpt, samples=ArraySamples(planted.signals), id=str(number), file="planted")
-            trials.append(LabelledShot(shot, Labels(labels)))
-    return trials
+            samples, number = ArraySamples(planted.signals), str(numbers[array.discharge])
+            yield replace(array.excerpt, samples=samples, id=number, file="planted"), Labels(labels)
 
 
-def _simulated(number: int, rng: Generator) -> LabelledShot:
+def _simulated(number: int, rng: Generator) -> tuple[Shot, Labels]:
     planted = plant_faults(healthy_array(rng), rng)
-    return LabelledShot(Shot.from_array(planted.signals, id=str(number)), Labels(planted.incorrect.astype(np.int8)))
+    return Shot.from_array(planted.signals, id=str(number)), Labels(planted.incorrect.astype(np.int8))

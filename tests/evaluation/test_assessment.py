@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 import tdgs_pipeline as tdgs
+from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.evaluation.assessment import assess
@@ -81,18 +82,45 @@ def test_a_tally_has_the_counts_of_judging_at_each_point(seed, degree, cut):
     rng = np.random.default_rng(seed)
     similarity, truth = symmetric(rng.choice([0, 0.2, 0.5, 0.7, 1], (12, 12))), rng.integers(-1, 2, 12)
     missing = {3: Verdict.MISSING}
-    counts = tally(*judged(similarity, truth, unpaired=missing)).verdicts
-    expected = confusion([judged(similarity, truth, OperatingPoint(degree=degree, cut=cut), missing)])
-    assert tuple(counts[SEARCH_GRID.degrees.index(degree), SEARCH_GRID.cuts.index(cut)]) == expected
+    kept, point = tally(*judged(similarity, truth, unpaired=missing)), OperatingPoint(degree=degree, cut=cut)
+    result, labels = judged(similarity, truth, point, missing)
+    assert (kept.confusion(point), kept.flagged(point).tolist()) == (
+        confusion([(result, labels)]),
+        result.flagged.tolist(),
+    )
 
 
-def test_intervals_resample_whole_shots():
-    truth = [0] * 20 + [1] * 20
-    caught, missed = by_health([0.9] * 20 + [0.1] * 20, truth), by_health([0.9] * 40, truth)
-    intervals = assess([caught, missed] * 8).intervals
-    # 16 shots that are each right or wrong; 320 independent faults would give 0.45 to 0.55.
-    assert intervals["E1"] == (4 / 16, 12 / 16)
-    assert intervals["E3"] == (1, 1)
+def campaign_of(healths, truths):
+    return [by_health(health, truth) for health, truth in zip(healths, truths, strict=True)]
+
+
+def test_intervals_count_a_bad_shot_once():
+    truths = [np.roll([0] * 20 + [1] * 20, 20 * shot) for shot in range(16)]
+    healths = [np.where(truth & (shot % 4 < 2), 0.1, 0.9) for shot, truth in enumerate(truths)]
+    # 16 shots that are each right or wrong; 320 independent faults would give 0.44 to 0.56.
+    assert assess(campaign_of(healths, truths)).intervals["E1"] == pytest.approx((0.24, 0.76), abs=0.01)
+
+
+def test_few_faults_without_an_error_leave_room_for_doubt_and_lasting_ones_more():
+    passing = [np.roll([1] * 3 + [0] * 9, 3 * shot) for shot in range(4)]
+    lasting = [passing[0]] * 4
+    twelve, three = (assess(campaign_of(1 - np.array(truths), truths)).intervals["E1"] for truths in (passing, lasting))
+    assert (twelve, three) == (pytest.approx((0.025 ** (1 / 12), 1)), pytest.approx((0.025 ** (1 / 3), 1)))
+
+
+def test_wrongly_judged_channels_are_named_with_their_shots():
+    shots = {"7": [0.9, 0.9, 0.1, 0.9, 0.9], "8": [0.9, 0.9, 0.9, 0.1, 0.9]}
+    evaluation = assess(by_health(health, [0, 0, 0, 1, 1], shot=shot, array="/a") for shot, health in shots.items())
+    assert evaluation.missed == [("/a", "4", 5, ["7", "8"]), ("/a", "3", 4, ["7"])]
+    assert evaluation.false_alarms == [("/a", "2", 3, ["7"])]
+
+
+def test_the_clustered_prediction_never_sees_the_shots_that_it_is_held_against():
+    truth = [0] * 10 + [1] * 10
+    caught, missed = by_health([0.9] * 10 + [0.1] * 10, truth), by_health([0.9] * 20, truth)
+    forecast = assess([caught] * 3 + [missed] * 3).forecast
+    assert (forecast.shots, forecast.measured.E1, forecast.clustered.E1) == (3, 0, pytest.approx(1))
+    assert assess([caught]).forecast is None
 
 
 def test_arrays_of_one_discharge_are_one_shot():
@@ -106,12 +134,11 @@ def test_only_a_pulse_number_joins_the_arrays_of_different_files(shot, shots):
 
 
 def test_faults_are_counted_named_and_located_by_kind():
-    result, labels = by_health(
-        [0.9, 0.9, 0.1, 0.1, 0.9, 0.1],
-        [0, 0, 1, 1, 1, 1],
-        faults=(None, None, Fault.JUMP, Fault.DRIFT, None, Fault.NOISE),
-        intervals=((), (), ((0.0, 1.0),), ((0.5, 1.0),), (), ((0.0, 1.0),)),
-    )
+    found = {2: (Fault.JUMP, 0.0), 3: (Fault.DRIFT, 0.5), 5: (Fault.NOISE, 0.0)}
+    findings = [
+        (Finding(found[row][0], ((0, 2),), ((found[row][1], 1.0),)),) if row in found else () for row in range(6)
+    ]
+    result, labels = by_health([0.9, 0.9, 0.1, 0.1, 0.9, 0.1], [0, 0, 1, 1, 1, 1], findings=tuple(findings))
     kinds = (None, None, Fault.JUMP, Fault.JUMP, Fault.JUMP, Fault.NOISE)
     spans_s = np.array([[np.nan] * 2] * 2 + [[0.0, 1.0]] * 3 + [[np.nan] * 2])
     assert assess([(result, replace(labels, faults=kinds, spans_s=spans_s))]).by_fault == {
@@ -130,5 +157,5 @@ def test_curves_pass_through_an_operating_point_off_the_grid():
     point = OperatingPoint(degree=0.33, cut=0.42)
     evaluation = assess(judged(result.similarity, labels.incorrect, point) for result, labels in noisy_campaign(2, 6))
     for curves, position in zip(evaluation.curves(), (0.33, 0.42), strict=True):
-        for name in ("measured", "closed_form", "clustered"):
-            assert getattr(curves, name)[curves.positions.index(position)] == pytest.approx(getattr(evaluation, name))
+        for curve, expected in zip(curves[1:], evaluation.forecast[1:], strict=True):
+            assert curve[curves.positions.index(position)] == pytest.approx(expected)

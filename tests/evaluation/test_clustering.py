@@ -30,7 +30,7 @@ def test_independent_errors_give_the_closed_form():
         campaign.append(judged(symmetric(rng.random(chance.shape) < chance), truth))
     evaluation = assess(campaign)
     assert evaluation.clustering == (0, 0)
-    assert evaluation.clustered == pytest.approx(evaluation.closed_form)
+    assert evaluation.clustered == pytest.approx(evaluation.forecast.closed_form)
     assert evaluation.clustered == pytest.approx(evaluation.measured, abs=0.05)
 
 

@@ -36,7 +36,7 @@ def select(tdgs_command, folder, tmp_path):
 
 
 def test_evaluate_counts_the_verdicts_that_clean_gives(tdgs_command, shots, folder):
-    run = tdgs_command("evaluate", folder, "--json", "--degree", 0.8)
+    run = tdgs_command("evaluate", folder, "--json", "--degree", 0.8, "--alone")
     printed = json.loads(run.out)
     expected = confusion((tdgs.clean(own.shot, degree=0.8), own.labels) for own in shots)
     assert (run.status, printed["shots"], printed["operating_point"]["degree"]) == (0, 4, 0.8)
@@ -47,7 +47,10 @@ def test_evaluate_counts_the_verdicts_that_clean_gives(tdgs_command, shots, fold
 
 def test_paths_shots_and_arrays_give_the_same_figures(shots, folder):
     arrays = [(own.shot.read(), own.labels.incorrect.astype(bool)) for own in shots]
-    assert len({tdgs.evaluate(source).pairs for source in (folder, sorted(folder.iterdir()), shots, arrays)}) == 1
+    assert (
+        len({tdgs.evaluate(source, alone=True).pairs for source in (folder, sorted(folder.iterdir()), shots, arrays)})
+        == 1
+    )
 
 
 def test_labels_in_memory_are_checked(shots):
@@ -88,10 +91,10 @@ def test_an_empty_folder_is_an_error(tdgs_command, tmp_path):
 
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(tdgs_command, shots, tmp_path):
-    write_plain(tmp_path / "<script>.h5", shots[0].shot, shots[0].labels)
+    write_plain(tmp_path / "<script>.h5", shots[0].shot, Labels(1 - shots[0].labels.incorrect))
     assert tdgs_command("evaluate", tmp_path, "--report", tmp_path / "report.html").status == 0
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.findall(r'src="(.{10})', page) == ["data:image"] * 3
+    assert re.findall(r'src="(.{10})', page) == ["data:image"] * 2
     assert "&lt;script&gt;.h5" in page
     assert "<script" not in page
 
@@ -113,7 +116,7 @@ def test_no_model_replaces_an_input_from_python(verb, shots, folder, tmp_path):
     for source, out, options in [
         (folder, folder / ".." / "shots" / "7.npz", {}),
         (tdgs.read_labelled(packed), packed, {}),
-        (folder, labels, {"labels": labels}),
+        (folder, labels, {"labels": labels, "unlisted": "correct"}),
         (second, first, {}),
     ]:
         before = out.read_bytes()
@@ -136,13 +139,14 @@ def test_the_selected_model_cleans_at_the_winning_point(tdgs_command, select, fo
     assert model.provenance["selection"]["cross_validated"] == printed["cross_validated"]
     assert model.reading.window_s == (1, 4)
     again = json.loads(tdgs_command("evaluate", folder, "--model", printed["out"], "--json").out)
-    assert again["confusion"] == printed["ranking"][0]["confusion"]
+    assert again["confusion"] == printed["cross_validated"]["confusion"]
 
 
 def test_select_explains_itself_and_keeps_an_existing_model(select):
     printed = select().out
-    for part in ("Ranking", "Trade-off front", "Rank-biased overlap", "Cross-validated by shot in 4 folds", "floors"):
+    for part in ("Ranking", "Trade-off front", "Rank-biased overlap", "left alone", "95% interval", "floors"):
         assert part in printed
+    assert re.search(r"Before: missed \d+ of .*\n  After:  missed \d+ of .* false alarms?\.\n$", printed)
     assert "--force" in select().err
     assert select("--force", "--rank-by", "closed-form").status == 0
 
@@ -155,12 +159,13 @@ def test_nothing_is_written_when_no_model_meets_the_floors(select, shots, folder
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_each_model_judges_each_shot_once_and_training_shots_are_named(shots, monkeypatch):
+def test_each_model_judges_each_shot_once_and_training_shots_are_left_out(shots, monkeypatch):
     cleaner = Mock(wraps=trials.clean_with_each)
     monkeypatch.setattr(trials, "clean_with_each", cleaner)
     trained = replace(tdgs.load_model(), training_shots=frozenset([shots[2].shot.fingerprint()]))
-    with pytest.warns(TdgsWarning, match="model 2 had 1 of these 4 arrays in its training set"):
-        tdgs.select(iter(shots), ["bundled", trained], prefer="E1", require="E3>=0")
+    with pytest.warns(TdgsWarning, match="leave out 1 of 4 arrays, which were in a model's training set"):
+        choice = tdgs.select(iter(shots), ["bundled", trained], prefer="E1", require="E3>=0").choice
+    assert choice.shots + choice.cross_validated.shots == 3
     assert [(call.args[0], len(call.args[1])) for call in cleaner.call_args_list] == [(own.shot, 2) for own in shots]
 
 
@@ -171,3 +176,49 @@ def test_rivals_must_read_the_same_samples(select, tmp_path):
         replace(tdgs.load_model(), reading=tdgs.Reading(window_s=(0, last_s))).save(rivals[-1])
     assert select(*rivals).status == 2
     assert select(*rivals, "--window", "0:5").status == 0
+
+
+def trained_on(shots):
+    return replace(tdgs.load_model(), training_shots=frozenset(each.shot.fingerprint() for each in shots))
+
+
+def test_no_model_is_written_from_training_shots_or_from_unjudged_ones(shots, tmp_path):
+    with pytest.raises(InputError, match="in a model's training set"):
+        tdgs.select(shots, trained_on(shots), prefer="E1", out=tmp_path / "m")
+    too_short = [(each.shot.read()[:, :4], each.labels.incorrect) for each in shots]
+    with pytest.raises(InputError, match="nothing to choose by"):
+        tdgs.select(too_short, prefer="E1", out=tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+
+
+def test_evaluate_knows_the_shots_that_a_model_was_selected_on(shots):
+    rivals = {"a": tdgs.load_model(), "b": tdgs.load_model()}
+    selected = tdgs.select(shots, rivals, prefer="E1", require="E3>=0").model
+    with pytest.warns(TdgsWarning, match="2 of these 4 arrays in its selection set.* On the other 2 it missed"):
+        tdgs.evaluate(shots, selected)
+
+
+def test_several_models_stand_side_by_side_and_the_page_carries_what_went_wrong(tdgs_command, shots, folder, tmp_path):
+    trained_on(shots[:1]).with_operating_point(tdgs.OperatingPoint(cut=1)).save(tmp_path / "wary")
+    (folder / "broken.h5").write_bytes(b"no HDF5")
+    call = ["evaluate", folder, "--model", "bundled", "--model", tmp_path / "wary"]
+    first, second = map(json.loads, tdgs_command(*call, "--json").out.splitlines())
+    assert first["confusion"]["RW"] < second["confusion"]["RW"]
+    printed = tdgs_command(*call, "--report", tmp_path / "page.html").out
+    assert printed.startswith(f"The bundled model missed {first['confusion']['WR']} of ")
+    assert re.search(rf"false alarms +{first['confusion']['RW']} +{second['confusion']['RW']}\n", printed)
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert [part in page for part in ("broken.h5", "in its training set", "Side by side")] == [True] * 3
+
+
+def test_a_closed_pipe_does_not_lose_the_page(tdgs_command, shots, tmp_path, monkeypatch):
+    write_plain(tmp_path / "1.h5", shots[0].shot, shots[0].labels)
+    monkeypatch.setattr("tdgs_pipeline.cli.evaluate.print", Mock(side_effect=BrokenPipeError), raising=False)
+    tdgs_command("evaluate", tmp_path, "--report", tmp_path / "page.html")
+    assert "Evaluation" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_the_order_of_the_arguments_and_the_jobs_change_nothing(folder, monkeypatch):
+    in_order = tdgs.evaluate(folder, jobs=1).to_dict()
+    monkeypatch.setattr(trials, "_MOST_BYTES_IN_MEMORY", 1)
+    assert tdgs.evaluate(sorted(folder.iterdir(), reverse=True), jobs=2).to_dict() == in_order

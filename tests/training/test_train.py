@@ -1,20 +1,24 @@
+import gc
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.core.errors import ModelError, OutputError, TdgsWarning
 from tdgs_pipeline.core.labels import LabelledShot, Labels
+from tdgs_pipeline.evaluation.inputs import LabelledInputs
 from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.training import fitting, validation
 from tdgs_pipeline.training.checkpoints import Checkpoints
-from tdgs_pipeline.training.own_cases import OwnCases
-from tdgs_pipeline.training.own_shots import prepare, split
+from tdgs_pipeline.training.device_shots import DeviceShots
+from tdgs_pipeline.training.prepared import held_out_arrays, prepare
 from tdgs_pipeline.training.settings import load_settings
 from tdgs_pipeline.training.train import STARTING, TRAINED
 
@@ -68,54 +72,72 @@ def test_another_array_gets_a_warning(device_model):
         tdgs.clean(tdgs.Shot.from_array(device_signals(1), channels=[f"coil {n}" for n in range(16)]), device_model)
 
 
+def prepared(shots, most=99):
+    return prepare(LabelledInputs(shots), most, tdgs.load_model())
+
+
+def changed(labelled, **fields):
+    return replace(labelled, shot=replace(labelled.shot, **fields))
+
+
+def as_coils(labelled, **fields):
+    return changed(labelled, channels=tuple(f"coil {n}" for n in range(16)), **fields)
+
+
 def test_unlabelled_faults_are_not_taken_as_normal():
     shots = device_shots(3)
     for labelled in shots:
         labelled.shot.samples.values[4, 150:] *= -3
-    members = prepare(shots, 10, tdgs.load_model(), "cpu", None)
-    assert all(member.own.labels[4] != 0 and (member.own.labels == 0).sum() > 10 for member in members)
+    assert all(array.labels[4] != 0 and (array.labels == 0).sum() > 10 for array in prepared(shots))
 
 
-def test_the_split_keeps_shots_whole_and_holds_out_labelled_ones():
+def test_the_latest_shots_are_held_out_whole_and_labelled_ones_among_them():
     shots = device_shots(8, np.zeros(16, np.int8))[:4] + device_shots(8)[4:]
-    twins = [replace(labelled, shot=replace(labelled.shot, array="/other")) for labelled in shots]
-    training, held_out = split(
-        prepare(shots + twins, 99, tdgs.load_model(), "cpu", None), 0.25, np.random.default_rng(0)
-    )
-    assert not {member.given.shot.id for member in training} & {member.given.shot.id for member in held_out}
-    assert (len(training), sorted(member.labelled for member in held_out)) == (12, [False, False, True, True])
+    twins = [changed(labelled, array="/other") for labelled in shots]
+    held_out = held_out_arrays(prepared((shots + twins)[::-1]), 0.25)
+    assert [array.shot.id for array in held_out] == ["3", "3", "7", "7"]
 
 
-def prepared(shots, most=99):
-    return prepare(shots, most, tdgs.load_model(), "cpu", None)
-
-
-def as_coils(labelled):
-    return replace(labelled, shot=replace(labelled.shot, channels=tuple(f"coil {n}" for n in range(16))))
+def test_an_instrument_whose_shots_all_come_late_is_still_trained_on():
+    coils = [as_coils(labelled, id=f"9{labelled.shot.id}") for labelled in device_shots(3)]
+    assert [array.shot.id for array in held_out_arrays(prepared(device_shots(8) + coils), 0.25)] == ["6", "7", "92"]
 
 
 def test_like_named_files_are_different_shots():
-    shots = [replace(own, shot=replace(own.shot, id="data", file=f"{own.shot.id}/data.h5")) for own in device_shots(4)]
-    assert list(map(len, split(prepared(shots), 0.25, np.random.default_rng(0)))) == [3, 1]
+    shots = [changed(labelled, id="data", file=f"{labelled.shot.id}/data.h5") for labelled in device_shots(4)]
+    assert [array.shot.file for array in held_out_arrays(prepared(shots), 0.25)] == ["3/data.h5"]
 
 
 def test_sampling_an_archive_keeps_each_diagnostic_and_the_labelled_shots():
-    shots = [each for own in device_shots(15) for each in (own, as_coils(own))]
-    members = prepared([*shots, *device_shots(2, np.zeros(16, np.int8))], most=10)
-    assert (len(members), sum(member.labelled for member in members)) == (10, 2)
-    assert {member.given.shot.channels[0] for member in members if not member.labelled} == {"chord 0", "coil 0"}
+    shots = [each for labelled in device_shots(15) for each in (labelled, as_coils(labelled))]
+    arrays = prepared([*shots, *device_shots(2, np.zeros(16, np.int8))], most=10)
+    assert (len(arrays), sum(array.labelled for array in arrays)) == (10, 2)
+    assert {array.shot.channels[0] for array in arrays if not array.labelled} == {"chord 0", "coil 0"}
 
 
 def test_every_diagnostic_is_trained_with_its_own_habits():
-    members = prepared([*device_shots(6), *map(as_coils, device_shots(6))])
-    cases = OwnCases.of([member.own for member in members], 0)
-    assert [habits and habits.channels for _, habits in cases.shots] == [own.given.shot.channels for own in members]
+    drawn = DeviceShots.of(prepared([*device_shots(6), *map(as_coils, device_shots(6))]), 0).shots
+    assert [habits.channels for _, habits in drawn] == [array.shot.channels for array, _ in drawn]
+    assert len(drawn) == 12
 
 
 def test_a_channel_stays_suspect_when_another_is_absent():
-    lacking = LabelledShot(tdgs.Shot.from_array(device_signals(9)[:15], channels=NAMES[:15]), Labels.unknown(15))
-    members = prepared([*device_shots(3, (np.arange(16) == 4).astype(np.int8)), lacking])
-    assert members[-1].own.labels[4] != 0
+    shot = tdgs.Shot.from_array(device_signals(9)[:15], channels=NAMES[:15], id="9")
+    arrays = prepared([*device_shots(3, (np.arange(16) == 4).astype(np.int8)), LabelledShot(shot, Labels.unknown(15))])
+    assert arrays[-1].labels[4] != 0
+
+
+def test_the_samples_of_a_file_are_not_kept(tmp_path):
+    signals = np.repeat(device_signals(0), 300, axis=1)
+    for shot in range(4):
+        savemat(tmp_path / f"{shot}.mat", {"ece": signals + shot, "time": np.arange(signals.shape[1]) * 1e-5})
+    prepared(tmp_path / "0.mat")
+    tracemalloc.start()
+    arrays = prepared(tmp_path)
+    gc.collect()
+    kept_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (len(arrays), kept_bytes < signals.nbytes) == (4, True)
 
 
 def test_bare_arrays_serve_and_what_weakens_the_result_is_told():
@@ -132,7 +154,11 @@ def test_the_starting_model_is_written_when_errors_do_not_fall(tmp_path):
     outcome = tdgs.train(device_shots(4, np.zeros(16, np.int8)), tmp_path / "m", config=settings(learning_rate=1.0))
     assert outcome.chosen == STARTING
     assert tdgs.load_model(tmp_path / "m").fingerprint == tdgs.load_model().fingerprint
-    assert list(outcome.figures) == ["the labels of 1 shot held out", "faults planted in 1 shot held out"]
+    assert list(outcome.figures) == [
+        "the labels of 1 shot held out",
+        "the same, each judged alone",
+        "faults planted in 1 shot held out",
+    ]
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
@@ -146,7 +172,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="power cut"):
         patch.setattr(Checkpoints, "save_checkpoint", save_and_fail)
         tdgs.train(out=tmp_path / "m", config=config, seed=3)
-    with pytest.raises(OutputError, match="--resume"):
+    with pytest.raises(OutputError, match="resume=True"):
         tdgs.train(out=tmp_path / "m", config=config, seed=3)
     with pytest.raises(ModelError, match="other shots"):
         tdgs.train(out=tmp_path / "m", config=config, seed=4, resume=True)
@@ -171,7 +197,8 @@ def test_the_distance_classifier_learns_to_find_a_dead_channel():
     model = tdgs.train(device_shots(6), config=config).model
     signals = device_signals(99)
     signals[3] = 1e-3 * signals[3].std() * np.random.default_rng(0).standard_normal(300)
-    assert np.flatnonzero(tdgs.clean(tdgs.Shot.from_array(signals, channels=NAMES), model).incorrect).tolist() == [3]
+    scores = tdgs.clean(tdgs.Shot.from_array(signals, channels=NAMES), model).scores
+    assert scores[3] > 2 * np.delete(scores, 3).max()
 
 
 @pytest.fixture
@@ -197,6 +224,7 @@ def test_the_command_reports_picks_and_goes_on_past_a_bad_file(tdgs_command, fol
     run = tdgs_command(*call, "--prefer", "E2")
     assert (run.status, run.err.count("error:")) == (1, 1)
     assert "Errors on faults planted in 1 shot held out" in run.out
+    assert run.out.splitlines()[-1].startswith("  After:  missed ")
     model = tdgs.load_model(folder / "m")
     assert (model.reading.window_s, model.provenance["selection"]["prefer"]) == ((10, None), "E2")
     assert "--force" in tdgs_command(*call).err

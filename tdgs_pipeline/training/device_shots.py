@@ -1,4 +1,4 @@
-"""Training cases from a user's shots: as they are, and with faults planted in their healthy channels."""
+"""Training shots from a user's device: as they are, and with faults planted in their healthy channels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from tdgs_pipeline.simulation.faults import Planted, plant_faults
 from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform, wander
 from tdgs_pipeline.training.examples import TrainingShot
 from tdgs_pipeline.training.habit_learning import learn_habits
-from tdgs_pipeline.training.own_shots import OwnShot, by_array
+from tdgs_pipeline.training.prepared import PreparedArray, by_instrument
 from tdgs_pipeline.training.simulated_cases import simulated_case
 
 _UNTOUCHED_SHARE = 0.2
@@ -23,17 +23,17 @@ _FEWEST_TO_HALVE = 6
 
 
 @dataclass(frozen=True)
-class OwnCases:
-    """Draws a case from `shots`, each of which comes with the habits to be shown with it, or from the simulator."""
+class DeviceShots:
+    """Draws from `shots`, each of which comes with the habits to be shown with it, or from the simulator."""
 
-    shots: Sequence[tuple[OwnShot, Habits | None]]
+    shots: Sequence[tuple[PreparedArray, Habits | None]]
     simulated_share: float
 
     @classmethod
-    def of(cls, shots: Sequence[OwnShot], simulated_share: float) -> "OwnCases":
+    def of(cls, shots: Sequence[PreparedArray], simulated_share: float) -> "DeviceShots":
         """A new shot never takes part in the habits it is judged by, so each half gets those of the other half."""
         paired = []
-        for alike in by_array(shots):
+        for alike in by_instrument(shots):
             middle = len(alike) // 2
             halves = [alike[:middle], alike[middle:]] if len(alike) >= _FEWEST_TO_HALVE else [alike]
             for half, other in zip(halves, map(learn_habits, reversed(halves)), strict=True):
@@ -61,7 +61,7 @@ class OwnCases:
         )
 
 
-def excerpt_labels(shot: OwnShot) -> NDArray[np.int8]:
+def excerpt_labels(shot: PreparedArray) -> NDArray[np.int8]:
     return np.where(shot.thinned & (shot.labels == INCORRECT), UNKNOWN, shot.labels).astype(np.int8)
 
 
