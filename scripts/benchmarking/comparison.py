@@ -2,41 +2,59 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
 
 import tdgs_pipeline as tdgs
-from benchmarking.tally import Tally
-from tdgs_pipeline.core.labels import CORRECT, INCORRECT, LabelledShot
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot
+from tdgs_pipeline.evaluation.confusion import Confusion, count_verdicts
 from tdgs_pipeline.similarity.model import Model
 
 USUAL_SUSPECTS = "Flag what was incorrect in most training shots"
+MODES = {"with history": False, "alone": True}
 
 
 def compare(shots: Sequence[LabelledShot], models: Mapping[str, Model], with_peers: bool) -> Iterator[dict]:
     for name, model in models.items():
-        yield {"Detector": "tdgs", "Setting": name, **score_model(shots, model).cells()}
-    yield {"Detector": USUAL_SUSPECTS, "Setting": "all other shots", **score_usual_suspects(shots, shots).cells()}
+        for mode, alone in MODES.items():
+            yield {"Detector": f"tdgs, {mode}", "Setting": name, **score_model(shots, model, alone)}
+    yield {"Detector": USUAL_SUSPECTS, "Setting": "all other shots", **score_usual_suspects(shots, shots)}
     if with_peers:
         yield from _best_of_each_peer(shots)
 
 
-def score_model(shots: Sequence[LabelledShot], model: Model) -> Tally:
-    tally = Tally()
-    for labelled in shots:
-        tally.add_result(labelled.labels.incorrect, tdgs.clean(labelled.shot, model))
-    return tally
+def cells(counts: Confusion, unjudged: int = 0) -> dict[str, object]:
+    """`unjudged` counts the labelled channels that got no answer. They are not flagged."""
+    return {
+        "Errors": counts.errors,
+        "False alarms": share(counts.RW, counts.healthy),
+        "Misses": share(counts.WR, counts.faulty),
+        "Unjudged": share(unjudged, sum(counts)),
+    }
 
 
-def score_usual_suspects(shots: Sequence[LabelledShot], training: Sequence[LabelledShot]) -> Tally:
+def share(count: int, total: int) -> str:
+    return f"{count:,} of {total:,} ({count / total:.2%})" if total else "-"
+
+
+def score_model(shots: Iterable, model: Model, alone: bool) -> dict[str, object]:
+    """Shots without labels only add to the history."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The figures leave out")
+        evaluation = tdgs.evaluate(shots, model, alone=alone)
+    return cells(evaluation.confusion, evaluation.unjudged)
+
+
+def score_usual_suspects(shots: Sequence[LabelledShot], training: Sequence[LabelledShot]) -> dict[str, object]:
     """Flag by channel name alone. A shot never votes on itself."""
-    tally = Tally()
+    counts = []
     for labelled in shots:
         votes = _votes([other for other in training if other is not labelled])
-        tally.add(labelled.labels.incorrect, np.array([votes[name] > 0 for name in labelled.shot.channels]))
-    return tally
+        flagged = np.array([votes[name] > 0 for name in labelled.shot.channels])
+        counts.append(count_verdicts(flagged, labelled.labels.incorrect))
+    return cells(Confusion.total(counts))
 
 
 def _votes(shots: Sequence[LabelledShot]) -> Counter[str]:
@@ -53,18 +71,20 @@ def _best_of_each_peer(shots: Sequence[LabelledShot]) -> Iterator[dict]:
     from benchmarking.peers import variants
 
     for name, settings in groupby(sorted(variants().items()), key=lambda item: item[0][0]):
-        tallies = {setting: _score_peer(shots, detector) for (_, setting), detector in settings}
-        best = min(tallies, key=lambda setting: tallies[setting].errors)
-        yield {"Detector": name, "Setting": best, **tallies[best].cells()}
+        scores = {setting: _score_peer(shots, detector) for (_, setting), detector in settings}
+        best = min(scores, key=lambda setting: scores[setting]["Errors"])
+        yield {"Detector": name, "Setting": best, **scores[best]}
 
 
-def _score_peer(shots: Sequence[LabelledShot], detector: Callable[[np.ndarray], np.ndarray]) -> Tally:
-    tally = Tally()
+def _score_peer(shots: Sequence[LabelledShot], detector: Callable[[np.ndarray], np.ndarray]) -> dict[str, object]:
+    counts, unjudged = [], 0
     for labelled in shots:
-        signals, truth = labelled.shot.read(), labelled.labels.incorrect
+        truth = labelled.labels.incorrect
         try:
             with warnings.catch_warnings(action="ignore"):
-                tally.add(truth, detector(signals))
+                flagged = detector(labelled.shot.read())
         except (ValueError, IndexError):  # the record is too short for its filters, or has too few channels
-            tally.add(truth, np.zeros(len(truth), dtype=bool), answered=False)
-    return tally
+            flagged = np.zeros(len(truth), dtype=bool)
+            unjudged += np.count_nonzero(truth != UNKNOWN)
+        counts.append(count_verdicts(flagged, truth))
+    return cells(Confusion.total(counts), unjudged)

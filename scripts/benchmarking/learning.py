@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 import tdgs_pipeline as tdgs
-from benchmarking.comparison import USUAL_SUSPECTS, score_model, score_usual_suspects
+from benchmarking.comparison import MODES, USUAL_SUSPECTS, score_model, score_usual_suspects, share
 from benchmarking.tables import duration
-from benchmarking.tally import share
-from tdgs_pipeline.core.labels import CORRECT, INCORRECT, LabelledShot, Labels
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, LabelledShot
 from tdgs_pipeline.core.shot import ArraySamples, Shot
 from tdgs_pipeline.similarity.model import Model
 
@@ -21,22 +20,24 @@ def learn(training: Sequence[LabelledShot], test: Sequence[LabelledShot]) -> Ite
     rng = np.random.default_rng(0)
     mended = [_mended(labelled, suspects, rng) for labelled in test]
 
-    def row(name: str, model: Model, took: str) -> dict:
-        cleared = sum(len(suspects & _cleared_names(shot, model)) for shot in mended)
-        return {
-            "Detector": name,
-            **score_model(test, model).cells(),
-            "Mended channels judged correct": share(cleared, len(suspects) * len(test)),
-            "Training time": took,
-        }
+    earlier = [labelled.shot for labelled in training]
 
-    yield row("tdgs, bundled", tdgs.load_model(), "-")
-    unlabelled = [LabelledShot(labelled.shot, Labels.unknown(len(labelled.shot.channels))) for labelled in training]
-    for name, shots in (("with labels", training), ("without labels", unlabelled)):
+    def rows(name: str, model: Model, took: str) -> Iterator[dict]:
+        cleared = sum(len(suspects & _cleared_names(shot, model)) for shot in mended)
+        for mode, alone in MODES.items():
+            yield {
+                "Detector": f"{name}, {mode}",
+                **score_model([*earlier, *test], model, alone),
+                "Mended channels judged correct": share(cleared, len(suspects) * len(test)) if alone else "-",
+                "Training time": took,
+            }
+
+    yield from rows("tdgs, bundled", tdgs.load_model(), "-")
+    for name, shots in (("with labels", training), ("without labels", earlier)):
         started = time.perf_counter()
         model = tdgs.train(shots).model
-        yield row(f"tdgs, trained {name}", model, duration(time.perf_counter() - started))
-    yield {"Detector": USUAL_SUSPECTS, **score_usual_suspects(test, training).cells(), "Mended": "-", "Training": "-"}
+        yield from rows(f"tdgs, trained {name}", model, duration(time.perf_counter() - started))
+    yield {"Detector": USUAL_SUSPECTS, **score_usual_suspects(test, training), "Mended": "-", "Training": "-"}
 
 
 def _faulty_names(labelled: LabelledShot) -> set[str]:

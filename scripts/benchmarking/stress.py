@@ -7,12 +7,11 @@ from itertools import cycle, islice
 import numpy as np
 from numpy.random import Generator
 
-import tdgs_pipeline as tdgs
-from benchmarking.tally import Tally
-from tdgs_pipeline.core.verdict import Fault
+from benchmarking.comparison import score_model
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.simulation.broad import idle_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS, Diagnostic
+from tdgs_pipeline.simulation.fault_kinds import MAKERS
 from tdgs_pipeline.simulation.faults import plant, plant_faults
 
 Case = tuple[np.ndarray, np.ndarray]  # signals, and which channels are incorrect
@@ -28,7 +27,7 @@ def _random_faults(
 
 def _one_fault_in(rng: Generator, diagnostic: Diagnostic, faulty: int, channels: int) -> Case:
     rows = rng.choice(channels, faulty, replace=False).tolist()
-    planted = plant(diagnostic(rng, channels), rows, str(rng.choice(list(Fault))), rng)
+    planted = plant(diagnostic(rng, channels), rows, str(rng.choice(list(MAKERS))), rng)
     return planted.signals, planted.incorrect
 
 
@@ -66,8 +65,6 @@ CASES: dict[str, tuple[Callable[[Generator, Diagnostic], Case], float]] = {
 def stress(model: Model, shots: int) -> Iterator[dict]:
     """The physical diagnostics take turns within each case."""
     for number, (name, (make, relative_count)) in enumerate(CASES.items()):
-        rng, tally = np.random.default_rng([SEED, number]), Tally()
-        for diagnostic in islice(cycle(DIAGNOSTICS.values()), round(shots * relative_count)):
-            signals, incorrect = make(rng, diagnostic)
-            tally.add_result(incorrect, tdgs.clean(signals, model))
-        yield {"Case": name, **tally.cells()}
+        rng = np.random.default_rng([SEED, number])
+        if diagnostics := list(islice(cycle(DIAGNOSTICS.values()), round(shots * relative_count))):
+            yield {"Case": name, **score_model(map(partial(make, rng), diagnostics), model, alone=True)}
