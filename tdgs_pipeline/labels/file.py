@@ -15,8 +15,9 @@ import numpy as np
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
 from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.spreadsheet import plain_id
 from tdgs_pipeline.core.words import NUMBER, counted
-from tdgs_pipeline.labels.table import Row, plain_id, read_rows
+from tdgs_pipeline.labels.table import Row, read_rows
 
 _UNLISTED = {"correct": CORRECT, "unknown": UNKNOWN}
 # What a spreadsheet makes of a name such as 1-2, 1E5, MAR1 or +a: a date, a number, a truth value or an error.

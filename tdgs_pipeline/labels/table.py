@@ -2,17 +2,15 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
-from tdgs_pipeline.core.spreadsheet import unescape_cell
+from tdgs_pipeline.core.spreadsheet import plain_id, unescape_cell
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.core.words import folded
 from tdgs_pipeline.reading.limits import MAX_LABEL_FILE_BYTES
@@ -26,10 +24,7 @@ _FAULTS = {str(fault): fault for fault in Fault}
 _REQUIRED = {"shot", "channel", "label"}
 _COLUMNS = {*_REQUIRED, "array", "file", "number", "fault", "review", "samples"}
 _LINES_ABOVE_HEADER = 20
-_WHOLE = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0{1,2})?")
-_DASH = re.compile("[\u2010-\u2015\u2212]")
 _EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
-_IN_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([,.' ])[0-9]{3}(?:\1[0-9]{3})*")
 _RANGE = re.compile(r"([0-9]{1,18})\s*(?:-|\.\.)\s*([0-9]{1,18})")
 
 
@@ -51,15 +46,6 @@ class Row:
     fault: Fault | None
     is_reviewed: bool
     checksum: str
-
-
-@lru_cache(maxsize=1 << 14)
-def plain_id(text: str) -> str:
-    """A spreadsheet drops leading zeros and adds decimals or separators: 042 and 42.0 are 42, and 4,711 is 4711."""
-    text = _DASH.sub("-", unicodedata.normalize("NFKC", text))
-    if thousands := _IN_THOUSANDS.fullmatch(text):
-        return text.replace(thousands[1], "")
-    return whole[1] + whole[2] if (whole := _WHOLE.fullmatch(text)) else text
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -5,7 +5,8 @@ from tdgs_pipeline.reading.units import seconds_per
 
 _TIME = vocabulary("t time times timebase timestamp")
 _SHOT = vocabulary("shot pulse discharge shotnumber shotno shotnum shotid pulsenumber")
-_NUMBER_OF = vocabulary("number no nr num id")
+_CHANNEL = vocabulary("channel chord")
+_NUMBER_OF = vocabulary("number no nr num id name")
 
 
 def seconds_per_step(heading: object) -> float | None:
@@ -17,5 +18,13 @@ def seconds_per_step(heading: object) -> float | None:
 
 
 def names_shots(heading: object) -> bool:
+    return _names(heading, _SHOT)
+
+
+def names_channels(heading: object) -> bool:
+    return _names(heading, _CHANNEL)
+
+
+def _names(heading: object, things: frozenset[str]) -> bool:
     first, *rest = words(str(heading)) or ("",)
-    return first in _SHOT and set(rest) <= _NUMBER_OF and not NUMBER.search(str(heading))
+    return first in things and set(rest) <= _NUMBER_OF and not NUMBER.search(str(heading))

@@ -1,156 +1,118 @@
-"""From the paths that a user gives to the inputs that may hold shots."""
+"""From the paths and addresses that a user gives to the inputs that may hold shots."""
 
-import hashlib
-import json
 import os
-from abc import ABC, abstractmethod
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
+from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.words import by_number
-from tdgs_pipeline.reading.contents import Contents, open_contents
-from tdgs_pipeline.reading.formats.opening import is_store
-
-SUFFIXES = {".h5", ".hdf5", ".hdf", ".he5", ".hd5", ".nc", ".nc4", ".cdf", ".mat", ".npz"}
+from tdgs_pipeline.reading.formats.channel_files import channel_patterns, time_file_of
+from tdgs_pipeline.reading.formats.opening import IMAS_MASTER, SUFFIXES, is_store, open_tree
+from tdgs_pipeline.reading.inputs import Input, LocalInput, MdsplusInput, UrlInput
 
 PathOrPaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-_SAMPLED_BLOCKS, _SAMPLED_BYTES = 8, 2048
-
-
-@dataclass(frozen=True)
-class Input(ABC):
-    """One place that may hold shots. It travels to workers, so it holds nothing that is open.
-
-    Attributes
-    ----------
-    address
-        As the user gave it, or as a search came upon it.
-    named
-        Whether the user named it, so that holding no array is an error and not a skip.
-    """
-
-    address: str
-    named: bool = True
-
-    @property
-    def path(self) -> Path | None:
-        """Where it lies, if on a file system."""
-        return None
-
-    @property
-    def identity(self) -> str:
-        """The address in its one spelling, which holds in any working folder. Outputs know the input by it."""
-        return self.address
-
-    def anchored(self) -> Self:
-        """The same input, for a process in another working folder."""
-        return self
-
-    @abstractmethod
-    def stamp(self) -> str | None:
-        """Text that changes when the data do. None, and never an error, if that cannot be told."""
-
-    def content_mark(self) -> str | None:
-        """Text that is the same for the same data at another address. None if that cannot be told."""
-        return None
-
-    @abstractmethod
-    def open(self, reading: Reading) -> Contents:
-        """Raises InputError only if it cannot be opened at all."""
-
-
-@dataclass(frozen=True)
-class LocalInput(Input):
-    """A file, or an IMAS or Zarr folder."""
-
-    @cached_property
-    def path(self) -> Path:
-        return Path(self.address)
-
-    @cached_property
-    def identity(self) -> str:
-        if os.path.isdir(self.address):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            return os.path.realpath(self.address)
-        # A link keeps its own name, since the name may hold the shot's id.
-        return str(Path(os.path.realpath(self.path.parent), self.path.name))
-
-    def anchored(self) -> Self:
-        return replace(self, address=str(self.path.absolute()))
-
-    def stamp(self) -> str | None:
-        try:
-            states = [(file.name, file.stat()) for file in self._files()]
-        except OSError:
-            return None
-        # ctime catches a copy that preserves mtime.
-        return digest([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
-
-    def content_mark(self) -> str | None:
-        """From the size and a few blocks of the largest file."""
-        try:
-            size, largest = max((file.stat().st_size, file) for file in self._files())
-            mark = hashlib.sha256(str(size).encode())
-            with largest.open("rb", buffering=0) as stream:
-                for block in range(_SAMPLED_BLOCKS):
-                    stream.seek(size * block // _SAMPLED_BLOCKS)
-                    mark.update(stream.read(_SAMPLED_BYTES))
-        except (OSError, ValueError):
-            return None
-        return mark.hexdigest()[:16]
-
-    def open(self, reading: Reading) -> Contents:
-        return open_contents(self.path, reading)
-
-    def _files(self) -> list[Path]:
-        return sorted(file for file in self.path.rglob("*") if file.is_file()) if self.path.is_dir() else [self.path]
+MAX_REMOTE_SHOTS = 1_000_000
+_CHANNEL_SUFFIXES = SUFFIXES | {".npy"}
+_MDSPLUS = "mdsplus:"
+_SHOTS = re.compile(r"\s*([0-9]{1,10})\s*(?:(?:-|\.\.)\s*([0-9]{1,10})\s*)?")
 
 
 @dataclass(frozen=True)
 class Search:
-    """The inputs in a fixed order, each once, and the number of unrelated files that were passed over."""
+    """The inputs in a fixed order, each once, and the unrelated files that were passed over."""
 
     inputs: list[Input]
-    skipped: int
+    skipped_paths: list[str]
+
+    @property
+    def skipped(self) -> int:
+        return len(self.skipped_paths)
 
 
 def find_inputs(paths: PathOrPaths, reading: Reading | None = None) -> Search:
-    """Search the folders among `paths`. What is missing or cannot be listed stays an input, and fails when read."""
+    """Search the folders among `paths`. What is missing or cannot be listed stays an input, and fails when read.
+
+    No server is contacted. `reading` says where `mdsplus:` shots are.
+    """
     inputs: dict[str, Input] = {}
-    skipped = 0
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not os.path.isdir(path) or is_store(path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            inputs[os.path.realpath(path)] = LocalInput(str(path))
+    for address in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        for source in _inputs_at(address, reading or Reading()):
+            key = os.path.realpath(source.path) if source.path else source.identity
+            if source.named or key not in inputs:
+                inputs[key] = source
+    files = [path for source in inputs.values() if (path := source.path) and path.suffix.lower() in _CHANNEL_SUFFIXES]
+    patterns = channel_patterns(files, open_tree)
+    parts = {file for pattern in set(patterns.values()) for file in time_file_of(pattern)}
+    entries = {str(Path(key).parent) for key in inputs if key.endswith(IMAS_MASTER) and is_store(Path(key).parent)}
+    found, skipped = {}, []
+    for key, source in inputs.items():
+        path = source.path
+        if path is None:
+            found[key] = source
+        elif path in patterns:
+            found[str(patterns[path])] = LocalInput(str(patterns[path]), source.named)
+        elif path in parts or _is_part_of_entry(key, entries, inputs):
             continue
-        for entry, is_input in _entries(path, set()):
-            if is_input:
-                inputs.setdefault(os.path.realpath(entry), LocalInput(str(entry), named=False))
-            else:
-                skipped += 1
-    return Search(list(inputs.values()), skipped)
+        elif source.named or path.suffix.lower() in SUFFIXES or os.path.isdir(path):  # noqa: PTH112
+            found[key] = source
+        else:
+            skipped.append(source.address)
+    return Search(list(found.values()), skipped)
 
 
-def digest(value: object) -> str:
-    """Twelve characters that stand for anything that JSON can hold. Output folders depend on their staying the same."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+def _is_part_of_entry(file: str, mastered: set[str], inputs: dict[str, Input]) -> bool:
+    """The files of an IMAS entry are read through its folder or its master file, if that is an input too."""
+    folder, name = os.path.split(file)
+    return name.endswith(".h5") and (folder in inputs or (folder in mastered and name != IMAS_MASTER))
 
 
-def _entries(folder: Path, visited: set[str]) -> Iterator[tuple[Path, bool]]:
-    """Each entry below a folder that is not hidden, and whether it is an input."""
+def _inputs_at(address: str, reading: Reading) -> Iterator[Input]:
+    if address.startswith(_MDSPLUS):
+        yield from _mdsplus_shots(address, reading)
+    elif re.match(r"[a-zA-Z][\w+]+://|https?:/", address):
+        if not re.fullmatch(r"https?://[^/@?#\s]+(/[^?#]*)?", address):
+            raise UsageError(
+                f"{re.sub('//[^/]*@', '//', address).partition('?')[0]}: only a plain http:// or https:// address, as "
+                "text, with no password or query, is read. For a public bucket, give https://ENDPOINT/BUCKET/KEY."
+            )
+        yield UrlInput(address.rstrip("/"))
+    elif os.path.isdir(address) and not is_store(Path(address)):  # noqa: PTH112 (Path.is_dir raises where it may not look)
+        yield from (LocalInput(str(entry), named=False) for entry in _entries(Path(address), set()))
+    else:
+        yield LocalInput(str(Path(address)))
+
+
+def _mdsplus_shots(address: str, reading: Reading) -> Iterator[Input]:
+    """Shot numbers have gaps, so a range passes over those that the server lacks, as a folder does other files."""
+    if reading.mdsplus is None:
+        raise UsageError(f"{address}: needs `reading=` with a section `mdsplus` that gives server, tree and nodes.")
+    count = 0
+    for part in address.removeprefix(_MDSPLUS).split(","):
+        ends = _SHOTS.fullmatch(part)
+        shots = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
+        if not shots or shots.start < 1 or shots.stop > 1 << 31:
+            raise UsageError(f"{address}: {part!r} is no shot or rising range. Write mdsplus:85100-85199,85300.")
+        if (count := count + len(shots)) > MAX_REMOTE_SHOTS:
+            raise UsageError(f"{address}: is over the limit of {MAX_REMOTE_SHOTS:,} shots.")
+        for shot in shots:
+            yield MdsplusInput(f"{_MDSPLUS}{shot}", len(shots) == 1, shot=shot, source=reading.mdsplus)
+
+
+def _entries(folder: Path, visited: set[str]) -> Iterator[Path]:
+    """Each file or store below a folder that is not hidden, and each folder that cannot be listed."""
     if (real := os.path.realpath(folder)) in visited:
         return
     visited.add(real)
     try:
         listed = [(entry.name, entry.is_dir()) for entry in os.scandir(folder) if not entry.name.startswith(".")]
     except OSError:
-        yield folder, True
+        yield folder
         return
     for name, is_folder in sorted(listed, key=lambda entry: (by_number(entry[0]), entry[0])):
-        path = folder / name
-        if is_folder and not is_store(path):
-            yield from _entries(path, visited)
+        if is_folder and not is_store(folder / name):
+            yield from _entries(folder / name, visited)
         else:
-            yield path, is_folder or path.suffix.lower() in SUFFIXES
+            yield folder / name

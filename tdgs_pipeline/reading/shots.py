@@ -7,11 +7,12 @@ from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.reading.contents import Contents
-from tdgs_pipeline.reading.search import Input, LocalInput
+from tdgs_pipeline.reading.inputs import Input
+from tdgs_pipeline.reading.search import find_inputs
 
 
 def read_shots(path: Path | str, reading: Reading | None = None) -> list[Shot]:
-    """Every array of channels in a file, or in an IMAS or Zarr folder.
+    """Every array of channels in a file, in a folder, or at a remote address.
 
     Samples are read on demand, and the file stays open for as long as a shot refers to it.
 
@@ -20,8 +21,10 @@ def read_shots(path: Path | str, reading: Reading | None = None) -> list[Shot]:
     InputError
         If the file cannot be read, or holds no array of channels.
     """
-    contents = open_input(LocalInput(str(path)), reading or Reading())
-    return [array.read() for array in contents.arrays] if contents else []
+    opened = (open_input(source, reading or Reading()) for source in find_inputs(path, reading).inputs)
+    if shots := [array.read() for contents in opened if contents for array in contents.arrays]:
+        return shots
+    raise InputError(f"{path}: holds no shots.")
 
 
 def open_input(source: Input, reading: Reading) -> Contents | None:

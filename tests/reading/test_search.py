@@ -6,14 +6,15 @@ import pytest
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
-from tdgs_pipeline.reading.search import LocalInput, find_inputs
+from tdgs_pipeline.reading.inputs import LocalInput
+from tdgs_pipeline.reading.search import find_inputs
 from tdgs_pipeline.reading.shots import open_input, read_shots
 from tests.reading.files import TIME, hdf5, noise, plain
 from tests.reading.writers import WRITERS
 
 
 def test_a_search_finds_each_input_once_and_counts_the_rest(tmp_path):
-    for name in ("10.h5", "9.HDF5", "deep/master.h5", "deep/1.h5", ".hidden/2.h5", "._9.h5", "notes.txt"):
+    for name in ("10.h5", "9.HDF5", "deep/master.h5", "deep/1.h5", ".hidden/2.h5", "._9.h5", "notes.md"):
         plain(tmp_path / name)
     for layout in ("imas_hdf5", "zarr_3"):
         WRITERS[layout](tmp_path, noise(3, 200), TIME, "abc")
@@ -46,3 +47,12 @@ def test_a_plain_file_needs_no_heavy_import(tmp_path):
     )
 
     assert not {"torch", "scipy", "pandas", "xarray", "zarr", "hdf5plugin", "yaml"} & set(run.stdout.split())
+
+
+def test_an_imas_entry_is_one_input_however_its_files_are_named(tmp_path):
+    entry = WRITERS["imas_hdf5"](tmp_path, noise(3, 200), TIME, "abc")
+    files = sorted(entry.glob("*.h5"))
+
+    assert len(files) > 1
+    assert [source.path for source in find_inputs(files).inputs] == [entry / "master.h5"]
+    assert [source.path for source in find_inputs([*files, entry]).inputs] == [entry]
