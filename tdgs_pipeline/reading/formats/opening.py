@@ -4,6 +4,8 @@ import codecs
 import os
 import stat
 import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -35,10 +37,17 @@ def is_store(folder: Path) -> bool:
             return True
         if not (folder / IMAS_MASTER).is_file():
             return False
-        with h5py.File(folder / IMAS_MASTER, "r", locking=False) as master:
+        with unlocked(folder / IMAS_MASTER) as master:
             return "HDF5_BACKEND_VERSION" in master.attrs
     except OSError:  # its files are then read one by one, and the one at fault is reported
         return False
+
+
+@contextmanager
+def unlocked(path: Path) -> Iterator[h5py.File]:
+    """For a quick look. Through a stream, HDF5 takes no lock and does not mind how else the file is open."""
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        yield file
 
 
 def is_pattern(path: Path) -> bool:
