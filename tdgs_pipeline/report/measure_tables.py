@@ -74,7 +74,7 @@ def comparison_table(evaluations: Sequence["Evaluation"]) -> Table:
         for each in evaluations
     ]
     titles = [("operating point", ""), ("faults missed", ""), ("false alarms", "")]
-    titles += [row for name in MEASURES for row in ((MEASURE_TITLES[name], FEARS[name]), ("    95% interval", ""))]
+    titles += [row for name in MEASURES for row in ((MEASURE_TITLES[name], FEARS[name]), (f"{name}  95% interval", ""))]
     return Table(
         "Side by side",
         ("", "watch it if you fear", *(each.model for each in evaluations)),
