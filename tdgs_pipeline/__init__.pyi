@@ -3,6 +3,7 @@ from .campaign.run import clean_files as clean_files
 from .cleaning.clean import clean as clean
 from .cleaning.masks import mask as mask
 from .cleaning.masks import masked as masked
+from .cleaning.monitor import Monitor as Monitor
 from .cleaning.repair import Repair as Repair
 from .cleaning.repair import repair as repair
 from .core.errors import InputError as InputError

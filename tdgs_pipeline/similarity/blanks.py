@@ -75,7 +75,8 @@ def _blanks_between(samples: Samples, rows: NDArray[np.intp], start: int, stop: 
     absences = absences[at_an_end | (np.diff(absences)[:, 0] >= min(_LONG_ABSENCE, length // (2 * BINS)))]
 
     fills, abrupt = runs(shared), np.append(abrupt, False)
-    is_fill = abrupt[fills].any(1) | _too_still(fills + np.array([1, 0]), repeating, length)
+    # That most channels stand still is likelier than that all do.
+    is_fill = abrupt[fills].any(1) | _too_still(fills + np.array([1, 0]), np.sqrt(repeating), length)
     # One channel in ten may go on, as one with a fault of its own would.
     freezes = runs(repeating * len(rows) > len(rows) - (len(rows) + 6) // 10 - 0.5)
     return np.concatenate([absences, fills[is_fill], freezes[_too_still(freezes, repeating, length)]])

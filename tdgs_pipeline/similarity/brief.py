@@ -17,9 +17,9 @@ from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity.cells import BINS, Cells
 
 BriefFaults = dict[int, dict[Fault, tuple[Span, ...]]]
-Trace = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
-SHORTEST_RECORD = 16 * BINS
+_NARROWEST_CELL, _FEWEST_PAST_CELLS = 16, 8
 # What lasts longer is plain in the bins.
 _LONGEST_SHARE, _MOST_SAMPLES = 4 / BINS, 1 << 20
 _CONTEXT = 128
@@ -46,36 +46,39 @@ class Lead(NamedTuple):
     extent: float
 
 
-def find_leads(cells: Cells, rows: NDArray[np.intp]) -> tuple[Lead, ...]:
-    """Among the varying `rows`; for each, the strongest first. Healthy channels seldom give any."""
-    if len(rows) < 3 or cells.edges[-1] - cells.edges[0] < SHORTEST_RECORD - 1:
+def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) -> tuple[Lead, ...]:
+    """Among the varying `rows`; for each, the strongest first. Healthy channels seldom give any.
+
+    In a stream, the first `past` cells show what is usual, and no lead is too long.
+    """
+    if len(rows) < 3 or cells.widths.max() < _NARROWEST_CELL or (past is not None and past < _FEWEST_PAST_CELLS):
         return ()
+    longest = _MOST_SAMPLES if past else max(_LONGEST_SHARE * cells.edges[-1], 4 * cells.widths.max())
     table = cells.table
     chosen = rows if len(rows) < len(table.finite) else slice(None)
     steps = table.steps[chosen]
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], cells.widths)
+        unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], cells.widths, past)
         strength = _lone(unrest)
         repeats = steps - table.changes[chosen]
         if repeats.max() >= _SHORTEST_HOLD / 2:
-            strength = np.fmax(strength, _stillness(repeats, steps))
-        return tuple(
-            lead for place in np.flatnonzero(strength.any(1)) for lead in _leads(cells, rows, place, strength, unrest)
-        )
+            strength = np.fmax(strength, _stillness(repeats, steps, past))
+        places, longest = strength.any(1).nonzero()[0].tolist(), min(longest, _MOST_SAMPLES)
+        return tuple(lead for place in places for lead in _leads(cells, rows, place, strength, unrest, longest))
 
 
-def _usual(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _usual(values: Floats) -> Floats:
     """The upper quartile of each row, from a sample of its cells, as a column."""
     sample = np.sort(np.fmax(values[:, :: max(1, values.shape[1] // 32)], 0), axis=1)
     return sample[:, 3 * sample.shape[1] // 4, None]
 
 
-def _unrest(step: NDArray[np.float64], leap: NDArray[np.float64], widths: NDArray[np.int64]) -> NDArray[np.float64]:
+def _unrest(step: Floats, leap: Floats, widths: NDArray[np.int64], past: int | None) -> Floats:
     """How far the mean or the largest step exceeds the channel's usual one; chance stays below 1."""
-    return np.fmax((step / _usual(step) - 1) / (0.2 + 5 / np.sqrt(widths)), leap / _usual(leap) - 1)
+    return np.fmax((step / _usual(step[:, :past]) - 1) / (0.2 + 5 / np.sqrt(widths)), leap / _usual(leap[:, :past]) - 1)
 
 
-def _lone(unrest: NDArray[np.float64]) -> NDArray[np.float64]:
+def _lone(unrest: Floats) -> Floats:
     """The unrest that is far above that of the adjacent rows and of most others, and zero elsewhere."""
     lone = np.zeros_like(unrest)
     columns = np.flatnonzero((unrest > 1).any(0))
@@ -88,16 +91,16 @@ def _lone(unrest: NDArray[np.float64]) -> NDArray[np.float64]:
     return lone
 
 
-def _stillness(repeats: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:
+def _stillness(repeats: Floats, steps: Floats, past: int | None) -> Floats:
     """Above 1 where a channel repeats far more samples than it usually does, while most do not; zero elsewhere."""
-    expected = _usual(repeats / steps) * steps
+    expected = _usual((repeats / steps)[:, :past]) * steps
     stillness = (repeats - expected) / (_SHORTEST_HOLD / 2 + 4 * np.sqrt(expected * (1 - expected / steps)))
     still = stillness > 1
     return np.where(still & (2 * still.sum(0) <= len(still)), stillness, 0)
 
 
 def _leads(
-    cells: Cells, rows: NDArray[np.intp], place: int, strength: NDArray[np.float64], unrest: NDArray[np.float64]
+    cells: Cells, rows: NDArray[np.intp], place: int, strength: Floats, unrest: Floats, longest: float
 ) -> Iterator[Lead]:
     table, row = cells.table, int(rows[place])
     means = table.total[row] / table.finite[row]
@@ -107,7 +110,6 @@ def _leads(
         if np.abs(means[left:right]).max() < 0.5 * min(abs(means[max(first - 1, 0)]), abs(means[last % len(means)])):
             stretches = np.concatenate([stretches, [[first, last]]])
     stretches = joined(stretches)
-    longest = min(_MOST_SAMPLES, max(_LONGEST_SHARE * cells.edges[-1], 4 * cells.widths.max()))
     stretches = stretches[np.diff(cells.edges[stretches])[:, 0] <= longest]
     if not len(stretches):
         return
@@ -135,7 +137,8 @@ def follow(leads: Iterable[Lead], excerpt: Excerpt, flagged: Container[int] = ()
             continue
         spans, false_leads = defaultdict(list), 0
         for lead in row_leads:
-            found = list(_examine(lead, excerpt))
+            # One leap may be the edge of many kinds of fault, which the classifier tells apart if it sees them.
+            found = [each for each in _examine(lead, excerpt) if row not in flagged or each[0] is not Fault.JUMP]
             for fault, span in found:
                 spans[fault].append(tuple(excerpt.spans_in_record(np.array(span)).tolist()))
             false_leads += not found
@@ -150,7 +153,7 @@ def _examine(lead: Lead, excerpt: Excerpt) -> Iterator[tuple[Fault, Span]]:
     columns = slice(max(0, lead.start - 2 * _CONTEXT), min(excerpt.shape[1], lead.stop + 2 * _CONTEXT))
 
     @cache
-    def read(row: int) -> Trace:
+    def read(row: int) -> Floats:
         return on_host(excerpt.read(slice(row, row + 1), columns))[0].astype(np.float64)
 
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
@@ -161,10 +164,11 @@ def _examine(lead: Lead, excerpt: Excerpt) -> Iterator[tuple[Fault, Span]]:
                 shows = _is_noisier if fault is Fault.NOISE else _leaps_too
                 if not any(shows(_bridged(read(witness)), span) for witness in lead.witnesses):
                     found.append((fault, span))
-    return ((fault, (columns.start + start, columns.start + stop)) for fault, (start, stop) in found)
+    for fault, (start, stop) in found:
+        yield fault, (columns.start + start, excerpt.shape[1] if fault is Fault.JUMP else columns.start + stop)
 
 
-def _bridged(trace: Trace) -> Trace:
+def _bridged(trace: Floats) -> Floats:
     """With straight lines through its holes, which are neither noise nor a leap."""
     present = np.flatnonzero(np.isfinite(trace))
     if len(present) == len(trace):
@@ -172,18 +176,18 @@ def _bridged(trace: Trace) -> Trace:
     return np.interp(np.arange(len(trace)), present, trace[present]) if len(present) else np.zeros(len(trace))
 
 
-def _sides(steps: Trace, start: int, stop: int) -> list[Trace]:
+def _sides(steps: Floats, start: int, stop: int) -> list[Floats]:
     """The steps before and after the samples from `start` to `stop`, on each side that has enough."""
     sides = steps[max(0, start - 1 - _CONTEXT) : max(0, start - 1)], steps[stop : stop + _CONTEXT]
     return [side for side in sides if len(side) >= _SHORTEST_HOLD]
 
 
-def _usual_step(steps: Trace, start: int, stop: int) -> float:
+def _usual_step(steps: Floats, start: int, stop: int) -> float:
     """On the livelier side. Steps of zero do not count, or one digit of a coarse signal would be a leap."""
     return max((side.sum() / max(1, np.count_nonzero(side)) for side in _sides(steps, start, stop)), default=np.inf)
 
 
-def _holds(trace: Trace, lead: Lead) -> Iterator[tuple[Fault, Span]]:
+def _holds(trace: Floats, lead: Lead) -> Iterator[tuple[Fault, Span]]:
     steps = np.abs(np.diff(trace))
     holds = runs(steps == 0)
     holds = holds[holds[:, 1] - holds[:, 0] >= _SHORTEST_HOLD]
@@ -200,7 +204,7 @@ def _holds(trace: Trace, lead: Lead) -> Iterator[tuple[Fault, Span]]:
             yield (Fault.STUCK, (start + 1, last + 1)) if level else (Fault.DROPOUT, (start, last + 1))
 
 
-def _noise(trace: Trace) -> list[tuple[Fault, Span]]:
+def _noise(trace: Floats) -> list[tuple[Fault, Span]]:
     """A stretch of steady, white noise. A burst of the plasma's swells or decays, and an oscillation is smooth."""
     changes = np.diff(trace)
     steps = np.abs(changes)
@@ -218,14 +222,14 @@ def _noise(trace: Trace) -> list[tuple[Fault, Span]]:
     return [(Fault.NOISE, (start + 1, stop))] if steady and rough and loud else []
 
 
-def _best_stretch(gains: Trace) -> Span:
+def _best_stretch(gains: Floats) -> Span:
     totals = np.concatenate([[0], gains.cumsum()])
     stop = int((totals - np.minimum.accumulate(totals)).argmax())
     return int(totals[: stop + 1].argmin()), stop
 
 
-def _excursions(trace: Trace, extent: float) -> list[tuple[Fault, Span]]:
-    """Leaps away from the signal that leap back to it: a spike, or a dropout that keeps its noise."""
+def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
+    """Leaps away from the signal that leap back to it: a spike, or a dropout that keeps its noise; or a lone jump."""
     steps = np.abs(np.diff(trace))
     threshold = max(_ABRUPT * steps.mean(where=steps < 0.3 * steps.max()), 0.15 * steps.max())
     leaps = joined(runs(steps > threshold), pause=_WIDEST_SPIKE - 1)[:16].tolist()
@@ -238,10 +242,21 @@ def _excursions(trace: Trace, extent: float) -> list[tuple[Fault, Span]]:
             inside = np.abs(trace[arrived : following[0] + 1])
             if np.quantile(inside, 0.9) < 0.5 * min(abs(trace[before]), abs(trace[following[1]])):
                 found.append((Fault.DROPOUT, (before + 1, following[1])))
+    if len(leaps) == 1 and _stays(trace, steps, *leaps[0], extent):
+        found.append((Fault.JUMP, (leaps[0][0] + 1, leaps[0][1])))
     return found
 
 
-def _returns(trace: Trace, steps: Trace, before: int, after: int, extent: float) -> bool:
+def _stays(trace: Floats, steps: Floats, before: int, after: int, extent: float) -> bool:
+    """Whether the signal is far from where it was, and goes on as before. What the plasma leaves, decays."""
+    if after - before > _WIDEST_SPIKE or len(trace) - after < _CONTEXT:
+        return False
+    usual, height = _usual_step(steps, before + 1, after), abs(trace[after] - trace[before])
+    change = abs(trace[-16:].mean() - trace[after : after + 16].mean())
+    return bool(height > max(2.5 * _ABRUPT * usual, _SMALLEST_HEIGHT * extent) and change < 2 * usual + 0.02 * height)
+
+
+def _returns(trace: Floats, steps: Floats, before: int, after: int, extent: float) -> bool:
     """Whether the samples between these two lie far from both, and the signal goes on as it was."""
     usual = _usual_step(steps, before + 1, after)
     height = np.abs(trace[before + 1 : after] - trace[before]).max()
@@ -254,14 +269,16 @@ def _returns(trace: Trace, steps: Trace, before: int, after: int, extent: float)
     return bool(is_large and height > 3.5 * tail and shift < _TRACE * usual + 0.03 * height)
 
 
-def _is_noisier(witness: Trace, span: Span) -> bool:
+def _is_noisier(witness: Floats, span: Span) -> bool:
     steps, (start, stop) = np.abs(np.diff(witness)), span
     sides = _sides(steps, start, stop)
     usual = np.concatenate(sides).mean() if sides else 0
     return bool(steps[start : stop - 1].mean() > (1.2 + 4 / np.sqrt(stop - start)) * usual)
 
 
-def _leaps_too(witness: Trace, span: Span) -> bool:
+def _leaps_too(witness: Floats, span: Span) -> bool:
     steps, (start, stop) = np.abs(np.diff(witness)), span
     at_the_edges = max(steps[max(0, edge - 3) : edge + 2].max() for edge in (start, stop))
-    return bool(at_the_edges > _TRACE * _usual_step(steps, start, stop))
+    # A faint trace that lasts shows in the level.
+    shift = abs(witness[max(0, start - 16) : start].mean() - witness[start : start + 16].mean())
+    return bool(max(at_the_edges / _TRACE, shift / 1.5) > _usual_step(steps, start, stop))

@@ -1,6 +1,7 @@
 """Statistics of short stretches of time that merge into longer ones, and the 128 bins that a classifier sees."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -92,6 +93,28 @@ class Cells:
         statistics = blank_statistics(self.statistics.shape[1], len(edges) - 1, self.statistics.device)
         merge_into(statistics, np.searchsorted(edges, self.edges[:-1], side="right") - 1, self.statistics)
         return Cells(edges, statistics, self.instants, self.probes)
+
+    @classmethod
+    def in_a_row(cls, parts: Sequence["Cells"]) -> "Cells":
+        """Each part starts where the one before ends."""
+        return cls(
+            np.concatenate([parts[0].edges[:1], *(part.edges[1:] for part in parts)]),
+            torch.cat([part.statistics for part in parts], dim=2),
+            np.concatenate([part.instants for part in parts]),
+            torch.cat([part.probes for part in parts], dim=1),
+        )
+
+    def between(self, first: int, stop: int) -> "Cells":
+        probed = slice(*self.instants.searchsorted(self.edges[[first, stop]]))
+        edges, statistics = self.edges[first : stop + 1], self.statistics[..., first:stop]
+        return Cells(edges, statistics, self.instants[probed], self.probes[:, probed])
+
+    def shifted(self, samples: int) -> "Cells":
+        return replace(self, edges=self.edges + samples, instants=self.instants + samples)
+
+    def with_probes(self, chosen: NDArray[np.intp]) -> "Cells":
+        index = torch.from_numpy(chosen).to(self.probes.device).expand(len(self.probes), -1)
+        return replace(self, instants=self.instants[chosen], probes=self.probes.gather(1, index))
 
     def digest(self) -> Digest:
         """Of cells that are bins, with `PROBES` each. Fewer than `BINS` are repeated to make up the number."""

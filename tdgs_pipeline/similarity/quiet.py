@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.excerpt import joined, runs
-from tdgs_pipeline.similarity.cells import Cells
+from tdgs_pipeline.similarity.cells import BINS, Cells
 
 # Shorter records have bins to spare.
-SHORTEST_RECORD = 512
+_SHORTEST_RECORD = 512
 _LARGEST_SHARE, _MARGIN = 0.25, 0.15
 _VOTERS = 15
 # In cycles per record.
@@ -20,6 +20,8 @@ _FEWEST_CELLS, _FEWEST_SAMPLES = 5, 24
 
 def is_mostly_baseline(bins: Cells, rows: NDArray[np.intp]) -> bool:
     """Whether a few of the `bins` stand out in most of the `rows`, and the others are steady."""
+    if bins.edges[-1] - bins.edges[0] < _SHORTEST_RECORD or len(rows) < 3 or len(bins) < BINS // 2:
+        return False
     means, steps = _voters(bins, rows)
     baseline = _middle(means)
     # What stands out by lying nearer to zero is the ramp of a plasma.

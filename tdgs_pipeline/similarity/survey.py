@@ -139,11 +139,9 @@ def _durations(time: TimeBase, marks: NDArray[np.int64]) -> NDArray[np.float64]:
 
 
 def _signal_span(excerpt: Excerpt, cells: Cells, bins: Cells, rows: NDArray[np.intp]) -> tuple[int, int] | None:
-    length = excerpt.shape[1]
-    if length < quiet.SHORTEST_RECORD or len(rows) < 3:
-        return None
     if not quiet.is_mostly_baseline(bins, rows):
         return None
+    length = excerpt.shape[1]
     wanted = min(_FINE_CELLS, length // _NARROWEST_FINE_CELL)
     if len(cells) < wanted / 2:
         cells = scan(excerpt, divided(1, length, wanted), cells.instants[:0], cells.statistics.device)

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+
+import tdgs_pipeline as tdgs
+from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity.survey import brief_faults, survey
+from tests.similarity.records import pulse, with_bursts_and_pellets
+
+LENGTH, START, STOP = 300_000, 140_700, 141_300
+HEALTHY = pulse(8, LENGTH)
+NOISE = np.random.default_rng(1).standard_normal(STOP - START)
+
+
+def found_in(signals):
+    shot = Shot.from_array(signals)
+    return brief_faults(shot, survey(shot, torch.device("cpu")))
+
+
+@pytest.mark.parametrize("integers", [False, True])
+@pytest.mark.parametrize(
+    ("fault", "stop", "spoil"),
+    [
+        (Fault.STUCK, STOP, lambda x: x[START - 1]),
+        (Fault.DROPOUT, STOP, lambda x: 0),
+        (Fault.DROPOUT, STOP, lambda x: 0.01 * NOISE),
+        (Fault.NOISE, STOP, lambda x: x[START:STOP] + 0.08 * NOISE),
+        (Fault.SPIKES, START + 1, lambda x: x[START] + 0.5),
+        (Fault.JUMP, LENGTH, lambda x: x[START:] + 0.5),
+    ],
+)
+def test_a_brief_fault_is_found_named_and_placed(fault, stop, spoil, integers):
+    signals = HEALTHY.copy()
+    signals[3, START:stop] = spoil(signals[3])
+    found = found_in((2000 * signals).astype(np.int16) if integers else signals)
+    assert {row: list(kinds) for row, kinds in found.items()} == {3: [fault]}
+    np.testing.assert_allclose(found[3][fault], [(START, stop)], atol=20 if fault is Fault.NOISE else 1)
+
+
+def test_spans_count_in_the_record_when_time_is_left_out():
+    signals = HEALTHY.copy()
+    signals[:, :50_000], signals[2:4, START:STOP] = -999, 0
+    assert found_in(signals) == dict.fromkeys((2, 3), {Fault.DROPOUT: ((START, STOP),)})
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_bursts_and_pellets_are_no_faults(seed):
+    assert found_in(with_bursts_and_pellets(HEALTHY, seed)) == {}
+
+
+def test_clean_flags_a_brief_fault():
+    signals = HEALTHY.copy()
+    signals[5, START:STOP] = signals[5, START - 1]
+    result = tdgs.clean(signals)
+    assert (np.flatnonzero(result.incorrect).tolist(), result.faults[5]) == ([5], Fault.STUCK)
+    assert START - 2 <= result.spans[5][0][0] < result.spans[5][-1][1] <= STOP + 2
