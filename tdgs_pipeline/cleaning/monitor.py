@@ -92,7 +92,7 @@ class _Course:
     def __init__(self, model: Model, channels: tuple[str, ...], time: UniformTime) -> None:
         self._model, self._stream = model, Stream(len(channels))
         self._shot = Shot(Forgotten((len(channels), 0)), time, channels)
-        self._waiting = np.empty((len(channels), 0), dtype=np.float32)
+        self._waiting: NDArray[np.number] = np.empty((len(channels), 0), dtype=np.float32)
         self._latest = judge(self._shot, None, [model], device="cpu", second_look=False)[0]
         self._judged_samples = 0
         self._evidence, self._worst_scores = np.zeros(len(channels)), np.zeros(len(channels))
@@ -143,7 +143,7 @@ class _Course:
 
     def result(self) -> Result:
         latest, length = self._latest, self.length
-        verdicts = [Verdict.UNJUDGED if each == Verdict.INCORRECT else each for each in latest.verdicts]
+        verdicts: list[Verdict] = [Verdict.UNJUDGED if each == Verdict.INCORRECT else each for each in latest.verdicts]
         scores = np.where(latest.incorrect, np.nan, latest.scores)
         findings: list[tuple[Finding, ...]] = [()] * len(verdicts)
         for row in {*self._diagnosed, *self._brief}:

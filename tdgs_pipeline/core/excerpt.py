@@ -62,7 +62,7 @@ class Excerpt:
 
     def spans_in_record(self, spans: Spans) -> Spans:
         """From the first to the last sample of each, with whatever is left out between them."""
-        return self.in_record(spans - [0, 1]) + np.array([0, 1])
+        return self.in_record(spans - np.array([0, 1], dtype=np.int64)) + np.array([0, 1])
 
     def without(self, spans: Spans) -> "Excerpt":
         """Less these spans of its own columns."""

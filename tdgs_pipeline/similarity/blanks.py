@@ -54,7 +54,7 @@ def _suspect_cells(cells: Cells, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     return suspect
 
 
-def _sharing(values: NDArray[np.floating]) -> NDArray[np.bool_]:
+def _sharing(values: NDArray[np.number]) -> NDArray[np.bool_]:
     """Which of (row, instant) equal the middle one of their instant, as they do if most are equal."""
     return values == np.sort(values, axis=0)[(len(values) - 1) // 2]
 
@@ -104,6 +104,7 @@ def _too_still(spans: Spans, repeating: NDArray[np.float32], length: int) -> NDA
     reach = np.maximum(durations, _NEARBY)
     sides = np.array([[spans[:, 0] - reach, spans[:, 0]], [spans[:, 1], spans[:, 1] + reach]]).clip(0, len(repeating))
     sizes = sides[:, 1] - sides[:, 0]
-    chance = ((repeats_before[sides[:, 1]] - repeats_before[sides[:, 0]] + 1) / (sizes + 1)).min(0)
+    # Two repeats are added, so that a side of a few samples proves little.
+    chance = ((repeats_before[sides[:, 1]] - repeats_before[sides[:, 0]] + 2) / (sizes + 2)).min(0)
     surprising = -durations * np.log(chance) > _SURPRISE
     return (durations >= _SHORTEST_FREEZE) & (surprising | (durations >= max(_NEARBY, _LONG_FREEZE * length)))

@@ -63,7 +63,7 @@ def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) ->
         repeats = steps - table.changes[chosen]
         if repeats.max() >= _SHORTEST_HOLD / 2:
             strength = np.fmax(strength, _stillness(repeats, steps, past))
-        places, longest = strength.any(1).nonzero()[0].tolist(), min(longest, _MOST_SAMPLES)
+        places, longest = np.flatnonzero(strength.any(1)).tolist(), min(longest, _MOST_SAMPLES)
         return tuple(lead for place in places for lead in _leads(cells, rows, place, strength, unrest, longest))
 
 
@@ -242,7 +242,7 @@ def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
             inside = np.abs(trace[arrived : following[0] + 1])
             if np.quantile(inside, 0.9) < 0.5 * min(abs(trace[before]), abs(trace[following[1]])):
                 found.append((Fault.DROPOUT, (before + 1, following[1])))
-    if len(leaps) == 1 and _stays(trace, steps, *leaps[0], extent):
+    if len(leaps) == 1 and _stays(trace, steps, leaps[0][0], leaps[0][1], extent):
         found.append((Fault.JUMP, (leaps[0][0] + 1, leaps[0][1])))
     return found
 

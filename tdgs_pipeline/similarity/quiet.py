@@ -33,7 +33,8 @@ def is_mostly_baseline(bins: Cells, rows: NDArray[np.intp]) -> bool:
     strength = _strength(means, steps)
     stretches = runs(strength > 1)
     lasting = stretches[stretches[:, 1] - stretches[:, 0] > 2]
-    return strength.max() > 2 and (not len(lasting) or np.ptp(lasting) <= (_LARGEST_SHARE + 0.02) * len(bins))
+    extent = np.ptp(lasting) if len(lasting) else 0
+    return bool(strength.max() > 2 and extent <= (_LARGEST_SHARE + 0.02) * len(bins))
 
 
 def _is_steady(levels: NDArray[np.float64], noise: NDArray[np.float64]) -> bool:
@@ -50,7 +51,7 @@ def _is_steady(levels: NDArray[np.float64], noise: NDArray[np.float64]) -> bool:
 
 
 def _most(votes: NDArray[np.bool_]) -> bool:
-    return 2 * np.count_nonzero(votes) > len(votes)
+    return 2 * int(np.count_nonzero(votes)) > len(votes)
 
 
 def signal_span(cells: Cells, rows: NDArray[np.intp]) -> tuple[int, int] | None:

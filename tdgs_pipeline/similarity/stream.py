@@ -45,7 +45,7 @@ class Stream:
         self.length = 0
         self.examined = 0
         self._spans: Spans = np.empty((0, 2), dtype=np.int64)
-        self._latest: NDArray[np.floating] = np.empty((channels, 0), dtype=np.float32)
+        self._latest: NDArray[np.number] = np.empty((channels, 0), dtype=np.float32)
         self._latest_cells: list[Cells] = []
         self._parts: list[Cells] = []
         self._start = 1
@@ -120,7 +120,7 @@ class Stream:
     def _cell_width(self, examined: int) -> int:
         return 1 << ((examined - self._start - 1) // _MOST_CELLS).bit_length()
 
-    def _scanned(self, window: NDArray[np.floating]) -> tuple[Cells, Cells]:
+    def _scanned(self, window: NDArray[np.number]) -> tuple[Cells, Cells]:
         """Of the latest samples and some new ones: the new cells in the record, and all cells within the window."""
         offset = self.examined - self._latest.shape[1]
         start, stop = max(1, self.examined), offset + window.shape[1]

@@ -41,7 +41,7 @@ def test_a_brief_fault_is_found_named_and_placed(fault, stop, spoil, integers):
 def test_spans_count_in_the_record_when_time_is_left_out():
     signals = HEALTHY.copy()
     signals[:, :50_000], signals[2:4, START:STOP] = -999, 0
-    assert found_in(signals) == dict.fromkeys((2, 3), {Fault.DROPOUT: ((START, STOP),)})
+    assert found_in(signals) == {row: {Fault.DROPOUT: ((START, STOP),)} for row in (2, 3)}
 
 
 @pytest.mark.parametrize("seed", range(8))
