@@ -1,4 +1,4 @@
-from .campaign.run import Campaign as Campaign
+from .campaign.outcomes import Campaign as Campaign
 from .campaign.run import clean_files as clean_files
 from .cleaning.clean import clean as clean
 from .cleaning.masks import mask as mask

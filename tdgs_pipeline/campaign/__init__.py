@@ -1,1 +1,1 @@
-"""Many shots: distribute them, and resume."""
+"""Many shots in one folder of outputs: judged in order, resumed, and watched."""

@@ -1,50 +1,28 @@
-"""The output folder: where each output lies, and the receipts that say which are finished."""
+"""The output folder: where each output lies, and how runs take turns in it."""
 
-import hashlib
-import json
 import re
 import secrets
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
 from tdgs_pipeline.cleaning import copies
-from tdgs_pipeline.core.atomic import replacing
-from tdgs_pipeline.core.errors import OutputError, TdgsError
-from tdgs_pipeline.core.words import by_number
-from tdgs_pipeline.outputs.verdicts import Record
+from tdgs_pipeline.core.atomic import reporting_failure
+from tdgs_pipeline.reading.search import digest
 
-RESULT, PAGE = "results", "report"
-RECEIPT_FORMAT = 1
+RESULT, PAGE, IMAS = "results", "report", "imas"
+WRITABLE = (*copies.KINDS, IMAS)
+FROM_SAMPLES = (*WRITABLE, PAGE)
 # At up to 4 bytes each, these leave room for the digest in a file name of 255 bytes.
 _NAME_CHARACTERS = 56
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """Written after all of an input's outputs, so that it vouches for them.
-
-    Attributes
-    ----------
-    stamp, linked, settings
-        Digests of the input's state, of that of each file it links to, and of the model and settings.
-    kinds
-        The kinds of output that each of the `records` has.
-    complete
-        False if some of the input's arrays failed.
-    """
-
-    stamp: str | None
-    linked: dict[str, str | None]
-    settings: str
-    kinds: list[str]
-    records: list[Record]
-    warnings: list[str]
-    complete: bool
-    format: int = RECEIPT_FORMAT
+# A lease is refreshed every few seconds. This leaves room for hosts whose clocks differ.
+_ABANDONED_S = 600
 
 
 @dataclass(frozen=True)
@@ -61,95 +39,92 @@ class Folder:
     def campaign_page(self) -> Path:
         return self.root / "report.html"
 
-    def output(self, kind: str, record: Record) -> Path:
-        file, shot, array = record["file"], record["shot"], record["array"]
+    def output(self, kind: str, file: str, shot: str, array: str) -> Path:
         stem = Path(file).stem
+        if kind == IMAS:
+            suffix = ".nc" if Path(file).suffix.lower() in (".nc", ".nc4", ".cdf") else ""
+            return self.root / kind / f"{_readable(stem)}-{digest(file)}{suffix}"
         words = [stem, "" if shot in stem else shot, "" if array == "/signals" else array]
         suffix = {RESULT: ".h5", PAGE: ".html"}.get(kind, f".{kind}.h5")
         return self.root / kind / f"{_readable(' '.join(words))}-{digest([file, shot, array])}{suffix}"
 
-    def receipt(self, file: Path) -> Receipt | None:
-        return _read_receipt(self._receipt_path(file))
-
-    def receipts(self) -> Iterator[Receipt]:
-        """Those of every run so far, in the order in which a search finds their inputs."""
-        # Each is read twice, because those of a large archive do not fit in memory together.
-        order = {
-            path: [(by_number(part), part) for part in Path(receipt.records[0]["file"]).parts]
-            for path in (self.state / "receipts").glob("*.json")
-            if (receipt := _read_receipt(path))
-        }
-        return filter(None, map(_read_receipt, sorted(order, key=order.__getitem__)))
-
-    def save_receipt(self, file: Path, receipt: Receipt) -> None:
-        with replacing(self._receipt_path(file)) as partial:
-            partial.write_text(json.dumps(vars(receipt)), encoding="ascii")
-
-    def discard(self, file: Path, receipt: Receipt) -> None:
-        """Remove an input's outputs and their receipt, and a campaign page that shows them."""
-        if PAGE in receipt.kinds:
-            self.campaign_page.unlink(missing_ok=True)
-        for record in receipt.records:
-            for kind in receipt.kinds:
-                self.output(kind, record).unlink(missing_ok=True)
-        self._receipt_path(file).unlink(missing_ok=True)
+    def holds_as_output(self, file: str) -> bool:
+        return file.startswith(self._output_places)
 
     @contextmanager
-    def locked(self, file: Path | None = None) -> Iterator[None]:
-        """Have the folder's shared files to oneself, or the outputs of one input."""
-        # Inputs share 256 locks, so that lock files do not pile up.
-        name = "folder" if file is None else digest(str(file))[:2]
-        try:
-            with FileLock(self.state / "locks" / f"{name}.lock"):
-                yield
-        except TdgsError:
-            raise
-        except OSError as error:
-            raise OutputError(f"{self.root}: cannot be written: {error.strerror or error}.") from error
+    def locked(self, name: str = "folder") -> Iterator[None]:
+        """Have the folder's shared files to oneself."""
+        with reporting_failure(self.root), self._lock(self.state / "locks" / name):
+            yield
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """Mark a run as alive. The last run to leave removes what killed processes left half written."""
-        runs = self.state / "runs"
-        alive = FileLock(runs / f"{secrets.token_hex(8)}.lock")
+    def staging(self) -> Iterator["Folder"]:
+        """A folder of this run's own, in which outputs are made. Those of runs that were killed are removed."""
+        place = self.state / "runs" / secrets.token_hex(8)
         with self.locked():
+            for other in self._runs():
+                if not self._is_alive(other):
+                    self._remove_run(other)
+            alive = self._lock(place)
             alive.acquire()
+        try:
+            with reporting_failure(self.root):
+                place.mkdir()
+            yield Folder(place)
+        finally:
+            alive.release()
+            self._remove_run(place)
+
+    @contextmanager
+    def marked_as_judging(self, staging: "Folder") -> Iterator[None]:
+        with reporting_failure(self.root):
+            (mark := staging.root / "judging").touch()
         try:
             yield
         finally:
-            with self.locked():
-                alive.release()
-                if all(map(_remove_if_free, list(runs.glob("*.lock")))):
-                    for kind in (RESULT, PAGE, *copies.KINDS, self.state.name):
-                        for partial in (self.root / kind).rglob(".*.partial"):
-                            partial.unlink(missing_ok=True)
+            mark.unlink(missing_ok=True)
 
-    def _receipt_path(self, file: Path) -> Path:
-        return self.state / "receipts" / f"{_readable(file.stem)}-{digest(str(file))}.json"
+    def has_judging_runs(self) -> bool:
+        with self.locked():
+            return any((place / "judging").exists() and self._is_alive(place) for place in self._runs())
 
+    def _runs(self) -> list[Path]:
+        return [place for place in (self.state / "runs").glob("*") if place.is_dir()]
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    def _is_alive(self, place: Path) -> bool:
+        lock = self._lock(place)
+        try:
+            with lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            with suppress(FileNotFoundError):
+                return self._has_flock or time.time() - Path(lock.lock_file).stat().st_mtime < _ABANDONED_S
+            return False
+
+    def _remove_run(self, place: Path) -> None:
+        shutil.rmtree(place, ignore_errors=True)
+        with suppress(OSError):
+            Path(self._lock(place).lock_file).unlink()
+
+    def _lock(self, path: Path) -> BaseFileLock:
+        return FileLock(f"{path}.lock") if self._has_flock else SoftFileLease(f"{path}.lease")
+
+    @cached_property
+    def _has_flock(self) -> bool:
+        """NFS without lockd, Lustre without its mount option and Cray's DVS each refuse it with another error."""
+        try:
+            with FileLock(self.state / "locks" / "probe.lock", blocking=False, fallback_to_soft=False):
+                return True
+        except Timeout:
+            return True
+        except (OSError, NotImplementedError):
+            return False
+
+    @cached_property
+    def _output_places(self) -> tuple[str, ...]:
+        return tuple(str(self.root.resolve() / kind / "_")[:-1] for kind in (RESULT, *FROM_SAMPLES))
 
 
 def _readable(text: str) -> str:
     """The part of a file name that is for people. The digest beside it keeps names apart."""
     return "_".join(re.findall(r"[^\W_]+", text))[:_NAME_CHARACTERS] or "shot"
-
-
-def _read_receipt(path: Path) -> Receipt | None:
-    try:
-        receipt = Receipt(**json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        return None
-    return receipt if receipt.format == RECEIPT_FORMAT else None
-
-
-def _remove_if_free(lock: Path) -> bool:
-    try:
-        with FileLock(lock, blocking=False):
-            pass
-    except Timeout:
-        return False
-    lock.unlink(missing_ok=True)
-    return True

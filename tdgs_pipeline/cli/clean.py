@@ -1,20 +1,22 @@
 """`tdgs clean`."""
 
-from contextlib import closing
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import BadParameter, Exit, Option
 
 from tdgs_pipeline.cli import options
-from tdgs_pipeline.cli.startup import importing_torch
+from tdgs_pipeline.cli.startup import importing_torch, interrupted_by_sigterm
+from tdgs_pipeline.cli.terminal import tell
 
 
 class WriteChoice(StrEnum):
     MASK = "mask"
     MASKED = "masked"
     REPAIRED = "repaired"
+    IMAS = "imas"
 
 
 Out = Annotated[
@@ -23,9 +25,9 @@ Out = Annotated[
 Write = Annotated[list[WriteChoice] | None, Option("--write", help="Also write this for each array; may be repeated.")]
 Report = Annotated[bool, Option("--report", help="Also write HTML pages for review.")]
 Force = Annotated[bool, Option("--force", help="Replace a verdicts.csv that has been edited.")]
-Jobs = Annotated[
-    int | None, Option("--jobs", metavar="N", min=1, help="Processes to use. For many files, one per core by default.")
-]
+Known = Annotated[Path | None, Option("--known", metavar="CSV", help="Obey this list of channels by shot range.")]
+Watch = Annotated[bool, Option("--watch", help="Go on to judge each new shot as it appears, until Ctrl-C.")]
+Share = Annotated[str | None, Option("--share", metavar="K/N", help="Take only the Kth of N shares of the inputs.")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 
@@ -39,11 +41,17 @@ def clean(
     write: Write = None,
     report: Report = False,
     force: Force = False,
-    jobs: Jobs = None,
+    alone: options.Alone = False,
+    known: Known = None,
+    watch: Watch = False,
+    share: Share = None,
+    jobs: options.Jobs = None,
     scheduler: Scheduler = None,
     signals: options.Signals = None,
     window: options.Window = None,
     machine: options.Machine = None,
+    time_unit: options.TimeUnit = None,
+    axis_order: options.AxisOrder = None,
     device: options.Device = options.DeviceChoice.AUTO,
 ) -> None:
     """Say which channels of each shot are incorrect, when and why."""
@@ -51,10 +59,14 @@ def clean(
         from tdgs_pipeline.campaign.run import clean_files
         from tdgs_pipeline.cli.clean_printer import Printer
         from tdgs_pipeline.cli.inputs import reading_from
+        from tdgs_pipeline.cli.progress import Progress
         from tdgs_pipeline.similarity.model import load_model
 
     model = load_model(model_file)
-    with closing(Printer(as_json)) as printer:
+    if watch:
+        tell("Watching for new shots. Ctrl-C stops.")
+    printer = Printer(as_json, only_new=watch)
+    with interrupted_by_sigterm(), Progress() as progress:
         campaign = clean_files(
             paths,
             model,
@@ -62,14 +74,25 @@ def clean(
             write=write or (),
             report=report,
             force=force,
-            reading=reading_from(signals, window, machine, model.reading),
+            alone=alone,
+            known=known,
+            watch=watch,
+            share=None if share is None else _parse_share(share),
+            reading=reading_from(signals, window, machine, model.reading, time_unit=time_unit, axis_order=axis_order),
             rule=rule,
             degree=degree,
             device=device.value,
             jobs=jobs,
             scheduler=scheduler,
             each=printer.show,
+            progress=progress.update,
         )
     printer.summarise(campaign, out, report)
-    if campaign.failures:
+    if campaign.failures and not watch:
         raise Exit(1)
+
+
+def _parse_share(text: str) -> tuple[int, int]:
+    if not (numbers := re.fullmatch(r"([0-9]+)/([0-9]+)", text)):
+        raise BadParameter(f"--share takes K/N, such as 3/20, not {text!r}.")
+    return int(numbers[1]), int(numbers[2])

@@ -1,6 +1,7 @@
-"""Keeping the start and the end of a command short."""
+"""The start and the end of a command."""
 
 import gc
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,3 +22,23 @@ def importing_torch() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+@contextmanager
+def interrupted_by_sigterm() -> Iterator[None]:
+    """A batch system's SIGTERM ends the block as Ctrl-C does, so that finished work is saved."""
+
+    def interrupt(*_: object) -> None:
+        raise _Terminated
+
+    earlier = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    except _Terminated:
+        sys.exit(128 + signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -10,10 +10,12 @@ from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.contents import Contents
 from tdgs_pipeline.reading.contents import Entry as StoredArray
-from tdgs_pipeline.reading.inputs import Input, LocalInput
+from tdgs_pipeline.reading.search import Input, LocalInput, digest
 from tdgs_pipeline.reading.shots import is_skipped
 
 ARRAYS_PER_PART = 8
+# Stands for the address in a warning, which is then the same for like inputs.
+ABOUT_INPUT = "{input}: "
 T = TypeVar("T")
 
 
@@ -37,7 +39,7 @@ class Listing:
     arrays
         The shot and the name of each.
     doubts
-        What the user should be warned of, in words that are the same for like inputs.
+        What the user should be warned of.
     skipped
         Why a search passes the input over, or "".
     """
@@ -47,11 +49,19 @@ class Listing:
     arrays: Sequence[tuple[str, str]] = ()
     doubts: Sequence[str] = ()
     skipped: str = ""
+    content_mark: str | None = None
+
+    @property
+    def state(self) -> str:
+        """Stands for all of the stamps."""
+        return digest([self.stamp, self.linked])
 
     def describes(self, source: Input) -> bool:
         """Whether the input is still as it was."""
-        linked = (LocalInput(file).stamp() == stamp for file, stamp in self.linked.items())
-        return source.stamp() == self.stamp and all(linked)
+        return source.stamp() == self.stamp and self.has_same_links()
+
+    def has_same_links(self) -> bool:
+        return all(LocalInput(file).stamp() == stamp for file, stamp in self.linked.items())
 
 
 @dataclass(frozen=True)
@@ -69,30 +79,31 @@ class Opener:
 
     def __init__(self, reading: Reading, work: Callable[[StoredArray], Any]) -> None:
         self.reading, self.work = reading, work
-        self._kept: dict[object, tuple[Contents, Listing]] = {}
+        self._kept: tuple[object, Contents, Listing] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Opener, (self.reading, self.work)
 
-    def open(self, source: Input) -> tuple[Contents, Listing]:
+    def open(self, source: Input, reading: Reading) -> tuple[Contents, Listing]:
         # The stamp comes first, so that any later change shows. A forked worker must not share a connection.
         stamp = source.stamp()
-        key = (source, stamp, os.getpid())
-        if key in self._kept:
-            return self._kept[key]
+        key = (source, stamp, reading, os.getpid())
+        if self._kept and self._kept[0] == key:
+            return self._kept[1:]
         self.release()
-        contents = source.open(self.reading)
+        contents = source.open(reading)
         if is_skipped(source, contents):
             return contents, Listing(stamp, skipped=contents.problem or "is an output of tdgs.")
         linked = {str(file.absolute()): LocalInput(str(file)).stamp() for file in contents.linked}
         arrays = [(array.shot_id, array.name) for array in contents.arrays]
-        opened = contents, Listing(stamp, linked, arrays, contents.doubts)
+        doubts = [ABOUT_INPUT + doubt for doubt in contents.doubts]
+        listing = Listing(stamp, linked, arrays, doubts, content_mark=source.content_mark())
         if len(arrays) > ARRAYS_PER_PART:
-            self._kept[key] = opened
-        return opened
+            self._kept = key, contents, listing
+        return contents, listing
 
     def release(self) -> None:
-        self._kept.clear()
+        self._kept = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +114,7 @@ class Part:
     ----------
     listed
         The shot and name at each position, and `stamp` the input's, from an earlier part. None in a first part.
-    work
+    reading
         In place of the opener's.
     """
 
@@ -111,7 +122,7 @@ class Part:
     positions: Sequence[int] = range(ARRAYS_PER_PART)
     listed: Sequence[tuple[str, str]] | None = None
     stamp: str | None = None
-    work: Callable[[StoredArray], Any] | None = None
+    reading: Reading | None = None
 
     @classmethod
     def covering(cls, source: Input, listing: Listing, positions: Sequence[int]) -> list["Part"]:
@@ -125,7 +136,11 @@ class Part:
                 done = self._work_through(opener)
             except Exception as error:
                 done = self.failed(error)
-        return replace(done, warnings=list(dict.fromkeys(str(warning.message) for warning in caught)))
+        given = (str(warning.message).replace(f"{self.source.address}: ", ABOUT_INPUT, 1) for warning in caught)
+        return replace(done, warnings=list(dict.fromkeys(given)))
+
+    def work_on(self, opener: Opener, contents: Contents, position: int) -> Any:
+        return opener.work(contents.arrays[position])
 
     def failed(self, error: Exception) -> Done[Any]:
         return Done(failures=[self._failure(error, *names) for names in self.listed or [("", "")]])
@@ -141,14 +156,14 @@ class Part:
         return self.failed(InputError(f"{worker} died, also on a retry. It may be damaged, or memory ran out."))
 
     def _work_through(self, opener: Opener) -> Done[Any]:
-        contents, listing = opener.open(self.source)
+        contents, listing = opener.open(self.source, self.reading or opener.reading)
         if self.listed is not None and listing.stamp != self.stamp:
             raise _changed()
         values, failures = {}, []
         for position in self.positions:
             if position < len(listing.arrays):
                 try:
-                    values[position] = (self.work or opener.work)(contents.arrays[position])
+                    values[position] = self.work_on(opener, contents, position)
                 except Exception as error:
                     failures.append(self._failure(error, *listing.arrays[position]))
         if not listing.describes(self.source):
@@ -156,10 +171,13 @@ class Part:
         return Done(values, failures, listing=listing if self.listed is None else None)
 
     def _failure(self, error: Exception, shot: str, array: str) -> Failure:
-        """An error that we did not foresee keeps its type, so that it can be reported."""
-        cause = str(error) if isinstance(error, TdgsError) else " ".join(f"{type(error).__name__}: {error}".split())
-        address = self.source.address
+        cause, address = describe_error(error), self.source.address
         return Failure(cause if cause.startswith(address) else f"{address}: {cause}", shot, array)
+
+
+def describe_error(error: Exception) -> str:
+    """In one line. An error that we did not foresee keeps its type, so that it can be reported."""
+    return str(error) if isinstance(error, TdgsError) else " ".join(f"{type(error).__name__}: {error}".split())
 
 
 def _changed() -> InputError:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.search import Input
-from tdgs_pipeline.sweep.parts import Done, Failure, Opener, Part, StoredArray
+from tdgs_pipeline.sweep.parts import ABOUT_INPUT, Done, Failure, Opener, Part, StoredArray
 from tdgs_pipeline.sweep.workers import Workers
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ def sweep(
                 yield _joined(due[0], gathered.pop(due.popleft()), warner)
 
 
-def run_parts(workers: Workers, parts: deque[Part]) -> Iterator[tuple[Part, Done[Any]]]:
+def run_parts(workers: Workers, parts: deque[Any]) -> Generator[tuple[Any, Done[Any]], None, None]:
     """Each part with what became of it, as they finish. The caller may add to `parts` meanwhile."""
     try:
         for part, done in workers.run(parts):
@@ -92,18 +92,21 @@ class Warner:
     def __init__(self) -> None:
         self._given: set[str] = set()
 
-    def warn(self, messages: Iterable[str], about: Input | None = None) -> None:
-        for message in messages:
+    def warn(self, messages: Iterable[str], source: Input) -> tuple[str, ...]:
+        """Returns them all, in the words that they have for this input."""
+        worded = {message: message.replace(ABOUT_INPUT, f"{source.address}: ", 1) for message in messages}
+        for message in worded:
             if message not in self._given:
                 self._given.add(message)
-                warnings.warn(f"{about.address}: {message}" if about else message, TdgsWarning, stacklevel=3)
+                warnings.warn(worded[message], TdgsWarning, stacklevel=3)
+        return tuple(worded.values())
 
 
 def _joined(source: Input, parts: Sequence[Done[T]], warner: Warner) -> Swept[T]:
     values: dict[int, T] = {}
     for done in parts:
         warner.warn(done.listing.doubts if done.listing else (), source)
-        warner.warn(done.warnings)
+        warner.warn(done.warnings, source)
         values |= done.values
     failures = {failure.message: failure for done in parts for failure in done.failures}
     return Swept(source, [values[position] for position in sorted(values)], list(failures.values()))

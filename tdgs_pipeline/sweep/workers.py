@@ -57,20 +57,33 @@ class Workers:
 
             self._pool = Cluster(shared, scheduler)
 
+    @property
+    def are_started(self) -> bool:
+        return self._pool is not None
+
+    @property
+    def are_remote(self) -> bool:
+        return self.are_started and not isinstance(self._pool, Processes)
+
     def run(self, tasks: deque[T]) -> Iterator[tuple[T, Any]]:
         """Each task with its answer, as they finish. The caller may add to `tasks` meanwhile.
 
         The answer is None for a task that killed its worker, also when it was tried again alone.
         """
         while tasks and self._pool is None:
-            jobs = min(self._jobs or default_jobs(len(tasks), self._device), len(tasks))
-            if jobs > 1:
+            jobs = self._jobs or default_jobs(len(tasks), self._device)
+            if jobs > 1 and len(tasks) > 1:
                 self._pool = Processes(self.shared, jobs, self._device)
             else:
                 task = tasks.popleft()
                 yield task, task(self.shared)
         if self._pool is not None:
             yield from _distribute(self._pool, tasks)
+
+    def rest(self) -> None:
+        """End the local processes. They start again when there is need."""
+        if not self.are_remote:
+            self.close()
 
     def close(self) -> None:
         if self._pool is not None:

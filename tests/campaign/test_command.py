@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import task
+from tdgs_pipeline.campaign import tasks
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
 from tdgs_pipeline.labels.labelled import read_labelled
 
@@ -87,7 +87,7 @@ def test_an_unforeseen_error_fails_only_its_file(shots, monkeypatch):
     def clean(shot, *arguments, **options):
         return tdgs.clean(shot, *arguments, **options) if shot.id != "102" else 1 / 0
 
-    monkeypatch.setattr(task, "clean", clean)
+    monkeypatch.setattr(tasks, "clean", clean)
     campaign = tdgs.clean_files(shots)
     assert campaign.failures == [f"{shots / '102.h5'}: ZeroDivisionError: division by zero"]
     assert len(campaign.results) == 3
@@ -138,7 +138,7 @@ def test_copies_and_pages_are_written_for_each_array(tdgs_command, shots, out):
     assert {path.parent.name for path in out.glob("[!.]*/100-*")} == {"results", "mask", "repaired", "report"}
     assert next(out.glob("report/*")).name in (out / "report.html").read_text()
     tdgs_command("clean", shots / "100.h5", "--out", out, "--degree", "0.71")
-    assert not list(out.rglob("*.html"))
+    assert list(out.rglob("*.html")) == [out / "report.html"]
 
 
 def test_provenance_holds_the_resolved_settings(tdgs_command, shots, out):
@@ -156,13 +156,13 @@ def test_a_warning_is_shown_once_and_again_on_resuming(tdgs_command, shots, out,
         warnings.warn("another array", TdgsWarning, stacklevel=1)
         return tdgs.clean(*arguments, **options)
 
-    monkeypatch.setattr(task, "clean", clean)
+    monkeypatch.setattr(tasks, "clean", clean)
     for _ in range(2):
         assert tdgs_command("clean", shots, "--jobs", jobs, "--out", out).err == "warning: another array\n"
 
 
-def test_the_csv_follows_the_order_of_the_paths(write_shot, tmp_path, out, csv_rows):
-    files = [str(write_shot(tmp_path / "in" / day / name)) for day in ("8", "9", "10") for name in ("9.h5", "10.h5")]
+def test_the_csv_follows_the_order_of_the_shots(write_shot, tmp_path, out, csv_rows):
+    files = [str(write_shot(tmp_path / array / name)) for name in ("9.h5", "10.h5") for array in ("ece", "sxr")]
     tdgs.clean_files(files[::-1], out=out)
     assert list(dict.fromkeys(row["file"] for row in csv_rows())) == files
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import task
-from tdgs_pipeline.campaign.run import default_jobs
+from tdgs_pipeline.campaign import tasks
+from tdgs_pipeline.sweep.workers import default_jobs
 
 CLEAN = ("-c", "from tdgs_pipeline.cli.main import main; main()", "clean")
 forks = pytest.mark.skipif(sys.platform != "linux", reason="only forked workers inherit a patch")
@@ -36,7 +36,7 @@ def test_workers_have_one_thread_also_after_this_process_used_several(shots, mon
         assert torch.ones(1 << 20).sum() and torch.get_num_threads() == 1
         return tdgs.clean(*arguments, **options)
 
-    monkeypatch.setattr(task, "clean", clean)
+    monkeypatch.setattr(tasks, "clean", clean)
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     try:
@@ -53,10 +53,12 @@ def test_a_file_that_kills_its_worker_fails_alone(many_shots, expected, monkeypa
             os.kill(os.getpid(), signal.SIGKILL)
         return tdgs.clean(shot, *arguments, **options)
 
-    monkeypatch.setattr(task, "clean", clean)
+    monkeypatch.setattr(tasks, "clean", clean)
     campaign = tdgs.clean_files(many_shots, jobs=2)
     assert good(campaign) == expected[:13] + expected[14:]
-    assert [failure.split(",")[0] for failure in campaign.failures] == [f"{many_shots / '1013.h5'}: its worker died"]
+    assert [failure.split(",")[0] for failure in campaign.failures] == [
+        f"{many_shots / '1013.h5'}: the worker of /signals died"
+    ]
 
 
 def test_a_killed_run_leaves_no_worker_and_resumes(start, many_shots, expected, out, csv_rows):

@@ -7,10 +7,11 @@ import h5py
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import task
+from tdgs_pipeline.campaign import tasks
 from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.core.errors import InputError, OutputError
 from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.reading.search import LocalInput
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def rerun(shots, out):
 
 def test_resumed_shots_are_reported_but_not_judged(clean_json, shots, out, csv_rows, monkeypatch):
     first, rows = clean_json(shots, "--out", out), csv_rows()
-    monkeypatch.setattr(task, "open_input", None)
+    monkeypatch.setattr(LocalInput, "open", None)
     second = clean_json(shots, "--out", out)
     assert (second.status, second.out, csv_rows()) == (0, first.out, rows)
     assert "4 resumed" in second.err
@@ -68,7 +69,7 @@ def test_a_lost_or_damaged_output_is_made_again(rerun, out):
     results = sorted(out.glob("results/*"))
     results[0].unlink()
     results[1].write_bytes(results[1].read_bytes()[:500])
-    sorted(out.glob(".tdgs/receipts/*"))[2].write_text("{")
+    shutil.copy(results[3], results[2])
     assert rerun().resumed == 1
     assert [tdgs.read_result(path).shot for path in results] == ["100", "101", "102", "103"]
 
@@ -85,7 +86,7 @@ def test_a_failure_drops_earlier_verdicts_only_if_the_file_changed(rerun, shots,
         raise InputError(f"{source.path}: is locked.")
 
     (shots / "100.h5").write_text("overwritten")
-    monkeypatch.setattr(task, "open_input", refuse)
+    monkeypatch.setattr(LocalInput, "open", refuse)
     assert len(rerun(degree=0.71).failures) == 4
     assert {row["shot"] for row in csv_rows()} == {"101", "102", "103"}
 
@@ -99,7 +100,7 @@ def test_a_damaged_array_is_retried_and_spares_the_others(write_shot, tmp_path, 
     for group in ("ece", "sxr"):
         file = write_shot(tmp_path / "9.h5", group=group)
     with monkeypatch.context() as patch:
-        patch.setattr(task, "clean", clean)
+        patch.setattr(tasks, "clean", clean)
         assert tdgs.clean_files(file, out=out).failures == [f"{file}: A chunk is damaged."]
     assert len(csv_rows()) == 8
     assert (tdgs.clean_files(file, out=out).resumed, len(csv_rows())) == (0, 16)
@@ -137,10 +138,10 @@ def test_dying_just_before_the_csv_is_replaced_is_not_taken_for_an_edit(rerun, s
     assert (rerun().resumed, len(csv_rows())) == (5, 5 * 8)
 
 
-def test_half_written_files_go_only_when_no_other_run_is_alive(rerun, out):
-    partial = out / "results" / ".0123.partial"
-    with Folder(out).in_use():
-        partial.touch()
+def test_half_written_files_go_only_when_their_run_is_dead(rerun, out):
+    with Folder(out).staging() as alive:
+        killed = alive.root.with_name("0123")
+        killed.mkdir()
         rerun()
-        assert partial.exists()
-    assert not partial.exists()
+        assert (alive.root.exists(), killed.exists()) == (True, False)
+    assert not list(out.glob(".tdgs/runs/*"))

@@ -1,0 +1,171 @@
+"""Waiting for shots to appear in folders, and for their files to be complete."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+from watchdog.observers.polling import PollingObserver
+
+from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.reading.formats.opening import is_store
+from tdgs_pipeline.reading.search import SUFFIXES, Input, LocalInput, find_inputs
+from tdgs_pipeline.reading.shots import is_skipped
+
+TICK_S = 0.1
+POLL_S = 0.4
+# How long an input must stay unchanged before it is judged, and before it is reported as bad.
+QUIET_S, QUIET_IF_BAD_S = 0.6, 5.0
+OLD_S = 60.0
+
+
+@dataclass
+class _Pending:
+    source: Input
+    stamp: str | None
+    changed_at: float
+    quiet_s: float = QUIET_S
+
+
+class _Changes(events.FileSystemEventHandler):
+    """The paths that one observer has seen change. Linux also tells which files a program is still writing."""
+
+    def __init__(self, changed: SimpleQueue[Path]) -> None:
+        self._changed = changed
+        self._open: set[Path] = set()
+        self.being_written: set[Path] = set()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        path = Path(os.fsdecode(event.dest_path or event.src_path))
+        match event:
+            case events.FileOpenedEvent():
+                self._open.add(path)
+            case events.FileClosedNoWriteEvent():
+                self._open.discard(path)
+            case events.FileClosedEvent() | events.FileDeletedEvent():
+                self._open.discard(path)
+                self.being_written.discard(path)
+            case events.FileSystemEvent(is_directory=False):
+                if path in self._open:
+                    self.being_written.add(path)
+                self._changed.put(path)
+
+
+class Watcher:
+    """The system signals a change at once, but not one made by another host. So the folders are polled as well."""
+
+    def __init__(self, paths: Sequence[str], reading: Reading) -> None:
+        self._paths, self._reading = paths, reading
+        self._roots = [Path(path) for path in paths]
+        for root in self._roots:
+            if not root.is_dir() or is_store(root):
+                raise UsageError(f"`watch=True` takes folders in which shots will appear, and {root} is none.")
+        self._observers: list[BaseObserver] = []
+        self._changed: SimpleQueue[Path] = SimpleQueue()
+        self._signalled = _Changes(self._changed)
+        self._pending: dict[str, _Pending] = {}
+        self._handled: dict[str, str | None] = {}
+
+    def follow(self, found: Sequence[Input], clean: Callable[[Sequence[Input]], object]) -> None:
+        """Hand over the inputs that were `found`, and then each new one once it is complete, until interrupted."""
+        with suppress(KeyboardInterrupt):
+            # Older files are not opened twice. Should one be incomplete, its next change brings it back.
+            old = [source for source in found if _age_s(source) > OLD_S]
+            self._handled = {source.identity: source.stamp() for source in old}
+            clean(old)
+            self._start_observers()
+            found = find_inputs(self._paths, self._reading).inputs
+            self._consider(source for source in found if source.stamp() != self._handled.get(source.identity))
+            while True:
+                self._consider(filter(None, map(self._input_at, self._changed_paths())))
+                if complete := self._complete():
+                    clean(complete)
+
+    def close(self) -> None:
+        for observer in self._observers:
+            observer.stop()
+
+    def _start_observers(self) -> None:
+        started = time.monotonic()
+        for root in self._roots:
+            for folder, _, names in os.walk(root):
+                for name in names:
+                    os.path.exists(Path(folder, name))  # noqa: PTH110
+        # Polling takes at most about a fifth of the time.
+        interval_s = max(POLL_S, 10 * (time.monotonic() - started))
+        self._start(PollingObserver(timeout=interval_s), _Changes(self._changed))
+        with suppress(OSError):  # The system may have no watches left.
+            self._start(Observer(), self._signalled)
+
+    def _start(self, observer: BaseObserver, changes: _Changes) -> None:
+        self._observers.append(observer)
+        for root in self._roots:
+            observer.schedule(changes, str(root), recursive=True)
+        observer.start()
+
+    def _changed_paths(self) -> set[Path]:
+        time.sleep(TICK_S)
+        paths = set()
+        with suppress(Empty):
+            while True:
+                paths.add(self._changed.get_nowait())
+        return paths
+
+    def _input_at(self, path: Path) -> Input | None:
+        """The input that a search would find at, or above, a path."""
+        for root in filter(path.is_relative_to, self._roots):
+            place = root
+            for name in path.relative_to(root).parts:
+                place /= name
+                if name.startswith("."):
+                    break
+                if is_store(place) if place.is_dir() else place.suffix.lower() in SUFFIXES:
+                    return LocalInput(str(place), named=False)
+        return None
+
+    def _consider(self, inputs: Iterable[Input]) -> None:
+        for source in inputs:
+            if source.identity not in self._pending:
+                self._pending[source.identity] = _Pending(source, source.stamp(), time.monotonic())
+
+    def _complete(self) -> list[Input]:
+        complete = []
+        for identity, pending in list(self._pending.items()):
+            stamp = pending.source.stamp()
+            # A file may have become a part of an IMAS or Zarr folder since.
+            is_input = self._input_at(Path(pending.source.address)) == pending.source
+            if not is_input or stamp is None or stamp == self._handled.get(identity):
+                del self._pending[identity]
+            elif stamp != pending.stamp:
+                self._pending[identity] = _Pending(pending.source, stamp, time.monotonic())
+            elif (quiet_s := time.monotonic() - pending.changed_at) >= pending.quiet_s:
+                pending.quiet_s = self._quiet_needed(pending.source, quiet_s)
+                if quiet_s >= pending.quiet_s:
+                    self._handled[identity] = self._pending.pop(identity).stamp
+                    complete.append(pending.source)
+        return complete
+
+    def _quiet_needed(self, source: Input, quiet_s: float) -> float:
+        if quiet_s < OLD_S and any(path.is_relative_to(source.address) for path in set(self._signalled.being_written)):
+            return quiet_s + TICK_S
+        try:
+            contents = source.open(self._reading)
+            if getattr(contents, "is_growing", False):
+                return quiet_s + QUIET_S
+            return QUIET_IF_BAD_S if is_skipped(source, contents) else QUIET_S
+        except Exception as error:
+            return quiet_s + QUIET_S if "is locked by" in str(error) else QUIET_IF_BAD_S
+
+
+def _age_s(source: Input) -> float:
+    try:
+        return time.time() - Path(source.address).stat().st_ctime
+    except OSError:
+        return 0
