@@ -11,7 +11,7 @@ from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.history import fold
 from tdgs_pipeline.history.known import KnownList
-from tdgs_pipeline.reading.search import digest
+from tdgs_pipeline.reading.inputs import digest
 
 # One chain in 256 starts like this, however the arrays are spread over runs. A checkpoint is kept for each.
 _CHECKPOINT_CHAIN = "00"

@@ -11,7 +11,7 @@ from tdgs_pipeline.campaign.store import Store
 from tdgs_pipeline.campaign.tasks import Copy, ImasCopy
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.search import Input, LocalInput
+from tdgs_pipeline.reading.inputs import Input, LocalInput
 from tdgs_pipeline.sweep.parts import Listing, Part
 
 

@@ -1,5 +1,6 @@
 """The output folder: where each output lies, and how runs take turns in it."""
 
+import os
 import re
 import secrets
 import shutil
@@ -14,7 +15,7 @@ from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
 from tdgs_pipeline.cleaning import copies
 from tdgs_pipeline.core.atomic import reporting_failure
-from tdgs_pipeline.reading.search import digest
+from tdgs_pipeline.reading.inputs import digest
 
 RESULT, PAGE, IMAS = "results", "report", "imas"
 WRITABLE = (*copies.KINDS, IMAS)
@@ -34,6 +35,10 @@ class Folder:
     @property
     def state(self) -> Path:
         return self.root / ".tdgs"
+
+    @property
+    def verdicts(self) -> Path:
+        return self.root / "verdicts.csv"
 
     @property
     def campaign_page(self) -> Path:
@@ -122,7 +127,8 @@ class Folder:
 
     @cached_property
     def _output_places(self) -> tuple[str, ...]:
-        return tuple(str(self.root.resolve() / kind / "_")[:-1] for kind in (RESULT, *FROM_SAMPLES))
+        places = (*(kind + os.sep for kind in (RESULT, *FROM_SAMPLES)), self.verdicts.name, self.campaign_page.name)
+        return tuple(f"{self.root.resolve()}{os.sep}{place}" for place in places)
 
 
 def _readable(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING
 from tdgs_pipeline.campaign.ledger import Receipt
 from tdgs_pipeline.core.frames import verdict_frame
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.reading.search import Input
+from tdgs_pipeline.reading.inputs import Input
 from tdgs_pipeline.sweep.parts import ARRAYS_PER_PART, Listing
 from tdgs_pipeline.sweep.sweep import Warner
 

@@ -19,7 +19,7 @@ from tdgs_pipeline.campaign.tasks import Copy, Load, Save, stored_result
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.words import by_number
 from tdgs_pipeline.history.known import KnownList
-from tdgs_pipeline.reading.search import Input, LocalInput
+from tdgs_pipeline.reading.inputs import Input, LocalInput
 from tdgs_pipeline.sweep.parts import Done, Failure, Listing, Part
 from tdgs_pipeline.sweep.sweep import run_parts
 from tdgs_pipeline.sweep.workers import Workers

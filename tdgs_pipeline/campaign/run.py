@@ -18,7 +18,8 @@ from tdgs_pipeline.core.errors import InputError, UsageError
 from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.history.known import KnownList
-from tdgs_pipeline.reading.search import Input, PathOrPaths, find_inputs
+from tdgs_pipeline.reading.inputs import Input, LocalInput
+from tdgs_pipeline.reading.search import PathOrPaths, find_inputs
 from tdgs_pipeline.similarity.device import resolve_device
 from tdgs_pipeline.similarity.model import Model, as_model
 from tdgs_pipeline.sweep.parts import Opener
@@ -97,12 +98,13 @@ def clean_files(
     opener = Opener(reading, partial(judge, model, point.degree, device))
     teller = Teller(campaign := Campaign(), each)
     with ExitStack() as stack:
-        if watch:
+        if watch and out is None:
+            out = stack.enter_context(tempfile.TemporaryDirectory())  # History needs the earlier results.
+        folder = None if out is None else Folder(Path(out).absolute())
+        if watch and folder:
             from tdgs_pipeline.campaign.watch import Watcher
 
-            watcher = stack.enter_context(closing(Watcher(paths, reading)))
-            out = out or stack.enter_context(tempfile.TemporaryDirectory())  # History needs the earlier results.
-        folder = None if out is None else Folder(Path(out).absolute())
+            watcher = stack.enter_context(closing(Watcher(paths, reading, folder)))
         search = find_inputs(paths, reading)
         protect_inputs(out, (source.path for source in search.inputs))
         inputs = _without_outputs(search.inputs, folder)
@@ -114,9 +116,11 @@ def clean_files(
         workers = stack.enter_context(closing(Workers(opener, jobs, scheduler, device)))
         staging = folder and stack.enter_context(folder.staging())
         store = stack.enter_context(closing(Store(folder, staging, provenance)))
+        for source in _without_outputs([LocalInput(path, named=False) for path in search.skipped_paths], folder):
+            store.note_left_out(source.identity, "skipped", ["its name does not end as that of a file of shots does."])
         clean = partial(_clean, store, teller, request, force)
         if watch:
-            watcher.follow(inputs, lambda found: clean(workers, _without_outputs(found, folder)))
+            watcher.follow(inputs, partial(clean, workers))
             return campaign
         searched = campaign.skipped
         clean(workers, inputs)

@@ -23,7 +23,8 @@ from tdgs_pipeline.core.errors import InputError, OutputError, TdgsWarning
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.outputs.results import read_result
 from tdgs_pipeline.outputs.verdicts import Record, as_record
-from tdgs_pipeline.reading.search import Input, digest
+from tdgs_pipeline.reading.formats.opening import is_pattern
+from tdgs_pipeline.reading.inputs import Input, digest
 from tdgs_pipeline.sweep.parts import Listing
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -302,6 +303,8 @@ def _is_gone(file: str) -> bool:
     """Only for a local file, and not for one that is merely out of reach."""
     try:
         Path(file).stat()
-    except OSError as error:
-        return Path(file).is_absolute() and isinstance(error, FileNotFoundError | NotADirectoryError)
+    except (FileNotFoundError, NotADirectoryError):
+        return Path(file).is_absolute() and not is_pattern(Path(file))
+    except OSError:
+        pass
     return False

@@ -91,7 +91,7 @@ class Copy(Part):
 
     def work_on(self, opener: Opener, contents: Contents, position: int) -> str:
         receipt = self.receipts[position]
-        result = replace(self._result(position), source=contents.arrays[position].read())
+        result = self._result(contents, position)
         for kind in self.kinds[position]:
             path = self.staging.output(kind, *receipt.names)
             if kind == PAGE:
@@ -106,9 +106,10 @@ class Copy(Part):
         """Those of the arrays whose verdicts the outputs at a position show."""
         return [self.receipts[position]]
 
-    def _result(self, position: int) -> Result:
+    def _result(self, contents: Contents, position: int) -> Result:
         receipt = self.receipts[position]
-        return replace(read_result(self.folder.output(RESULT, *receipt.names)), file=receipt.file)
+        stored = read_result(self.folder.output(RESULT, *receipt.names))
+        return replace(stored, file=receipt.file, source=contents.arrays[position].read())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -123,7 +124,7 @@ class ImasCopy(Copy):
 
         if self.source.path is None:
             raise InputError("is not an IMAS data entry on disk, so it has no IMAS copy.")
-        judged = {each: (self._result(each), contents.arrays[each].paths) for each in self.receipts}
+        judged = {each: (self._result(contents, each), contents.arrays[each].paths) for each in self.receipts}
         target = self.staging.output(IMAS, *self.receipts[position].names)
         for message in write_imas(self.source.path, list(judged.values()), target):
             warnings.warn(message, TdgsWarning, stacklevel=1)

@@ -19,7 +19,7 @@ from tdgs_pipeline.core.findings import time_text
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.spreadsheet import escape_cell
-from tdgs_pipeline.reading.search import digest
+from tdgs_pipeline.reading.inputs import digest
 
 HEADER = b"file,shot,array,number,channel,verdict,score,fault,intervals,basis,model,settings\r\n"
 # A file over this size has only its end rewritten, if no more than this much of it changes.
@@ -56,7 +56,7 @@ class VerdictsCsv:
     """
 
     def __init__(self, folder: Folder, force: bool) -> None:
-        self._path, self._force = folder.root / "verdicts.csv", force
+        self._path, self._force = folder.verdicts, force
         self._note, self._first_note = folder.state / "verdicts.json", folder.state / "verdicts.sha256"
 
     def check(self) -> tuple[int, int] | None:

@@ -13,10 +13,12 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 from watchdog.observers.polling import PollingObserver
 
+from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.formats.opening import is_store
-from tdgs_pipeline.reading.search import SUFFIXES, Input, LocalInput, find_inputs
+from tdgs_pipeline.reading.formats.opening import SUFFIXES, is_pattern, is_store
+from tdgs_pipeline.reading.inputs import Input, LocalInput
+from tdgs_pipeline.reading.search import find_inputs
 from tdgs_pipeline.reading.shots import is_skipped
 
 TICK_S = 0.1
@@ -61,8 +63,8 @@ class _Changes(events.FileSystemEventHandler):
 class Watcher:
     """The system signals a change at once, but not one made by another host. So the folders are polled as well."""
 
-    def __init__(self, paths: Sequence[str], reading: Reading) -> None:
-        self._paths, self._reading = paths, reading
+    def __init__(self, paths: Sequence[str], reading: Reading, out: Folder) -> None:
+        self._paths, self._reading, self._out = paths, reading, out
         self._roots = [Path(path) for path in paths]
         for root in self._roots:
             if not root.is_dir() or is_store(root):
@@ -132,7 +134,7 @@ class Watcher:
 
     def _consider(self, inputs: Iterable[Input]) -> None:
         for source in inputs:
-            if source.identity not in self._pending:
+            if source.identity not in self._pending and not self._out.holds_as_output(source.identity):
                 self._pending[source.identity] = _Pending(source, source.stamp(), time.monotonic())
 
     def _complete(self) -> list[Input]:
@@ -159,7 +161,12 @@ class Watcher:
             contents = source.open(self._reading)
             if getattr(contents, "is_growing", False):
                 return quiet_s + QUIET_S
-            return QUIET_IF_BAD_S if is_skipped(source, contents) else QUIET_S
+            if not is_skipped(source, contents):
+                return QUIET_S
+            # It may be one channel of an array that has a file for each.
+            beside = find_inputs(Path(source.address).parent, self._reading).inputs
+            self._consider(other for other in beside if is_pattern(Path(other.address)))
+            return QUIET_IF_BAD_S
         except Exception as error:
             return quiet_s + QUIET_S if "is locked by" in str(error) else QUIET_IF_BAD_S
 

@@ -10,7 +10,7 @@ from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.contents import Contents
 from tdgs_pipeline.reading.contents import Entry as StoredArray
-from tdgs_pipeline.reading.search import Input, LocalInput, digest
+from tdgs_pipeline.reading.inputs import Input, LocalInput, digest
 from tdgs_pipeline.reading.shots import is_skipped
 
 ARRAYS_PER_PART = 8

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.search import Input
+from tdgs_pipeline.reading.inputs import Input
 from tdgs_pipeline.sweep.parts import ABOUT_INPUT, Done, Failure, Opener, Part, StoredArray
 from tdgs_pipeline.sweep.workers import Workers
 

@@ -38,11 +38,11 @@ def either_order(request, monkeypatch):
 def test_shots_follow_their_ids_and_lines_the_arguments(clean_json, files, either_order, options, monkeypatch):
     monkeypatch.chdir(files[0].parent.parent)
     monkeypatch.setattr(outcomes, "HELD_BYTES", 10_000)
-    for file, name in zip(files, "cadb", strict=True):
+    for file, name in zip(files, "3142", strict=True):
         with h5py.File(file, "a") as stored:
             stored.attrs["shot"] = file.stem
         file.rename(f"{name}.h5")
-    records = clean_json("d.h5", "b.h5", "c.h5", "a.h5", *options).records
+    records = clean_json("4.h5", "2.h5", "3.h5", "1.h5", *options).records
     assert [record["shot"] for record in records] == ["102", "103", "100", "101"]
     assert events(records) == IN_TURN
     if "--out" in options:

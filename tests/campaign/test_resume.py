@@ -11,7 +11,7 @@ from tdgs_pipeline.campaign import tasks
 from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.core.errors import InputError, OutputError
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.search import LocalInput
+from tdgs_pipeline.reading.inputs import LocalInput
 
 
 @pytest.fixture
