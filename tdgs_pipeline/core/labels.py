@@ -1,5 +1,6 @@
 """What is known to be true of a shot's channels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,5 +27,8 @@ class Labels:
 
 @dataclass(frozen=True, eq=False)
 class LabelledShot:
+    """`checksums`, one per channel, let a label file tell whether a review was made on these samples."""
+
     shot: Shot
     labels: Labels
+    checksums: Sequence[str] | None = None

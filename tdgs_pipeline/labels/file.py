@@ -54,7 +54,8 @@ class LabelFile:
         self._applied: set[int] = set()
         self._array_of: dict[tuple[int, str], str] = {}
         self._strays: dict[int, tuple[Row, str, tuple[str, ...]]] = {}
-        self._cleared = 0
+        self._cleared = self._outdated = 0
+        self.wants_checksums = any(row.checksum for row in self.rows)
 
     def applied_to(self, stored: Sequence[LabelledShot]) -> list[LabelledShot]:
         """The arrays of one input, with their own labels overridden."""
@@ -78,6 +79,9 @@ class LabelFile:
             count = counted(len(absent), "row is", "rows are")
             first = f"the first on line {absent[0].line}, for shot {absent[0].shot} {absent[0].array}".rstrip()
             self._warn(f"{count} for shots or arrays that are not among the inputs ({first}).")
+        if self._outdated:
+            count = counted(self._outdated, "row")
+            self._warn(f"left out {count} reviewed on other samples. Empty the column `samples` to keep them.")
         if self._cleared:
             count = counted(self._cleared, "label")
             self._warn(f'`unlisted="{self.unlisted}"` overrides {count} `incorrect` in the files of the shots.')
@@ -147,7 +151,11 @@ class LabelFile:
             incorrect[:] = _UNLISTED[self.unlisted]
         faults = list(before.faults or [None] * count)
         for channel, row in rows.items():
-            incorrect[channel], faults[channel] = row.label, row.fault or faults[channel]
+            if row.checksum and stored.checksums and row.checksum != stored.checksums[channel]:
+                self._outdated += 1
+                incorrect[channel] = before.incorrect[channel]
+            else:
+                incorrect[channel], faults[channel] = row.label, row.fault or faults[channel]
         # A skipped channel is not judged, so it must count neither as a miss nor as a success.
         incorrect[list(stored.shot.skipped)] = UNKNOWN
         cleared = np.flatnonzero((before.incorrect == INCORRECT) & (incorrect != INCORRECT))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tdgs_pipeline.core.checksums import channel_checksums
 from tdgs_pipeline.core.errors import TdgsError, UsageError
 from tdgs_pipeline.core.labels import LabelledShot
 from tdgs_pipeline.core.reading import Reading
@@ -42,7 +43,9 @@ def read_labelled(
             contents = open_input(source, reading)
         for array in contents.arrays if contents else ():
             with _reported_to(on_error):
-                shots.append(LabelledShot(array.read(), array.labels()))
+                shot = array.read()
+                checksums = channel_checksums(shot) if table and table.wants_checksums else None
+                shots.append(LabelledShot(shot, array.labels(), checksums))
         yield from table.applied_to(shots) if table else shots
     if table:
         table.finish()

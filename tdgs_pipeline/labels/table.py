@@ -115,5 +115,5 @@ def _row(cells: dict[str, str], line: int, path: Path) -> Row:
         int(number) if number.isdecimal() else 0,
         _FAULTS.get(word) or _FAULTS.get(cells.get("fault", "").lower()) if is_incorrect else None,
         "review" in cells,
-        cells.get("samples", "") if "review" in cells else "",
+        cells.get("samples", "").removeprefix("k") if "review" in cells else "",
     )

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tdgs_pipeline.core.checksums import channel_checksums
 from tdgs_pipeline.core.errors import InputError, TdgsWarning, UsageError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.spreadsheet import escape_cell, unescape_cell
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.labels.labelled import read_labelled
-from tests.reading.files import TIME, hdf5, noise, plain
+from tests.reading.files import TIME, hdf5, noise, only_shot, plain
 
 HEADER = "shot,channel,label\n"
 
@@ -128,6 +129,14 @@ def test_corrected_verdicts_are_labels(tmp_path, tdgs_command):
 
 def test_a_review_needs_no_correct_channel(shots):
     assert labels(shots, "shot,channel,label,review\n4711,a,incorrect,decided") == [[1, -1, -1], [-1] * 3, [-1] * 3]
+
+
+def test_a_review_of_other_samples_is_left_out(shots):
+    checksum = channel_checksums(only_shot(shots / "4711.h5"))[0]
+    text = f"shot,channel,label,review,samples\n4711,a,1,decided,k{checksum}\n4711,b 1,1,decided,k{checksum}"
+
+    with pytest.warns(TdgsWarning, match="left out 1 row reviewed on other samples"):
+        assert labels(shots, text)[0] == [1, -1, -1]
 
 
 def test_a_row_does_not_reach_the_like_named_channel_of_another_file(tmp_path):

@@ -27,7 +27,7 @@ SAVED = {
     "spaces, decimal comma": CSV.replace(",", " ").replace(".", ","),
     "commented header": "# shot of 3 May\n# " + CSV.replace(",", " ").replace("time_ms", "time (ms)"),
     "titles and empty rows": "Bolometer 2024,,,,\n4711,,,,\n,,,,\n" + CSV.replace("\n", "\n\n,,,,\n", 9) + "\nEnd\n",
-    "row of units": HEADER.replace("time_ms", "Time") + "\nms,W,W,W,W\n" + BODY,
+    "row of units": HEADER.replace("time_ms", "Time") + "\nms,W,-,-,-\n" + BODY,
     "trailing separators": CSV.replace("\n", ",\n"),
     "filtered index": FRAME.set_axis(FRAME.index * 2 + 7).to_csv(),
     "remarks": FRAME.assign(remark="fine, I think").to_csv(index=False),

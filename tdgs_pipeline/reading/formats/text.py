@@ -93,7 +93,7 @@ def number(cell: str) -> float | None:
     try:
         return float(cell.translate(_RESPELLED))
     except ValueError:
-        return np.nan if cell.strip().lower() in _ABSENT else None
+        return None if _is_filled(cell) else np.nan
 
 
 def _head(stream: TextIO) -> list[str]:
@@ -119,19 +119,23 @@ def _split(lines: list[str], separator: str) -> list[Row]:
         return []
 
 
+def _is_filled(cell: str) -> bool:
+    return cell.strip().lower() not in _ABSENT
+
+
 def _is_number(cell: str) -> bool:
-    return bool(cell.strip()) and number(cell) is not None
+    return _is_filled(cell) and number(cell) is not None
 
 
 def _is_data(cells: list[str]) -> bool:
-    filled = [cell for cell in cells[:64] if cell.strip()]
+    filled = [cell for cell in cells[:64] if _is_filled(cell)]
     return bool(filled) and filled[0][0] not in _COMMENT and 2 * sum(map(_is_number, filled)) >= len(filled)
 
 
 def _share_of_numbers(rows: list[Row]) -> tuple[bool, float]:
     """The right separator leaves the most cells readable, and leaves none that holds two numbers."""
     rows = rows[-20:]
-    cells = [cell for _, row in rows for cell in row[:64] if cell.strip()]
+    cells = [cell for _, row in rows for cell in row[:64] if _is_filled(cell)]
     is_table = 2 * sum(len(row) > 1 and _is_data(row) for _, row in rows) > len(rows)
     return is_table, sum(map(_is_number, cells)) / max(len(cells), 1)
 
