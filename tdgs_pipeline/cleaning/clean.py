@@ -126,8 +126,8 @@ def _ruling(
     brief = brief_faults(shot, surveyed, flagged) if second_look and not ruling.reason else {}
     if brief:
         ruling = rule_on(len(shot.channels), surveyed, comparison, point, faulty=list(brief))
-    noticed = {row: list(kinds.items()) for row, kinds in brief.items()}
-    return ruling, find_faults(shot, surveyed, comparison, ruling.verdicts.tolist(), noticed)
+    verdicts = ruling.verdicts.tolist()
+    return ruling, find_faults(shot, surveyed, comparison, verdicts, flagged, brief, second_look)
 
 
 def _habits(shot: Shot, model: Model) -> Habits | None:

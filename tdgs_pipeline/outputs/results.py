@@ -115,13 +115,13 @@ def _stored_result(file: h5py.File) -> Result:
         similarity=file["similarity"][()],
         signature=None if signature is None else {name: np.asarray(values[()]) for name, values in signature.items()},
         operating_point=OperatingPoint(**details.pop("operating_point")),
-        findings=tuple(tuple(Finding(**_typed(each)) for each in findings) for findings in details.pop("findings")),
-        events=tuple(Event(**_typed(event)) for event in details.pop("events")),
-        **_typed(details),
+        findings=tuple(tuple(Finding(**typed(each)) for each in findings) for findings in details.pop("findings")),
+        events=tuple(Event(**typed(event)) for event in details.pop("events")),
+        **typed(details),
     )
 
 
-def _typed(fields: dict[str, Any]) -> dict[str, Any]:
+def typed(fields: dict[str, Any]) -> dict[str, Any]:
     """Fields from JSON, with tuples for lists and members for the kinds of fault."""
     return {name: Fault(value) if name == "fault" and value else _as_tuples(value) for name, value in fields.items()}
 

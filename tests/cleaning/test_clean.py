@@ -4,7 +4,6 @@ import torch
 import xarray
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.cleaning.intervals import affected_bins, sample_spans
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.verdict import Fault, Verdict
 
@@ -168,14 +167,6 @@ def test_nothing_to_agree_on_is_unjudged(signals):
 def test_what_is_no_array_of_channels_is_refused(signals):
     with pytest.raises(InputError):
         tdgs.clean(signals)
-
-
-def test_bins_take_the_shape_of_their_fault():
-    logits = np.array([-9, 1, -9, -9, -9, -9, 9, 9, -1, 9, -5, -5.0])
-    assert affected_bins(Fault.JUMP, logits).tolist() == [False] * 6 + [True] * 6
-    bounds = np.c_[np.arange(12), np.arange(1, 13)] * 10
-    assert sample_spans(affected_bins(Fault.STUCK, logits), bounds, (0, 120)) == [(10, 20), (60, 100)]
-    assert affected_bins(Fault.NOISE, logits - 20).all()
 
 
 @pytest.mark.parametrize(("folder", "most_errors"), [("tcv", 40), ("planted", 14), ("vest", 0)])

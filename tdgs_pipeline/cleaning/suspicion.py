@@ -1,0 +1,70 @@
+"""What the classifier believes of an incorrect channel: its main fault, and roughly when it is affected."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdgs_pipeline.core.excerpt import Spans, joined, runs
+from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.judging import SIMILAR
+from tdgs_pipeline.similarity.compare import Comparison
+from tdgs_pipeline.similarity.survey import Survey
+
+THROUGHOUT = frozenset(
+    {Fault.DEAD, Fault.FOREIGN, Fault.COARSE, Fault.POLARITY, Fault.SWAPPED, Fault.DUPLICATE, Fault.DELAY, Fault.SLOW}
+)
+LASTING = (Fault.JUMP, Fault.GAIN, Fault.DRIFT)
+BRIEF = (Fault.SPIKES, Fault.CLIP)
+NOWHERE: Spans = np.empty((0, 2), dtype=np.int64)
+_KINDS = tuple(Fault)
+_CONFIDENT_KIND = 0.25
+# Keeping a faulty sample costs more than losing a healthy one, so brief faults are suspected on little.
+_POSSIBLE, _CERTAIN = -2.0, 2.0
+_LONGEST_PAUSE = 3
+
+
+class Suspicion(NamedTuple):
+    """`spans` hold the main fault, and are empty if it cannot be located. In `certain` some fault lies for sure."""
+
+    fault: Fault
+    spans: Spans = NOWHERE
+    certain: Spans = NOWHERE
+
+
+def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, bounds: Spans) -> dict[int, Suspicion]:
+    """For each of the incorrect `rows`, in the units of the bins' `bounds`. A classifier may leave the kind unknown."""
+    found = {row: Suspicion(Fault.DEAD if survey.constant[row] else Fault.UNKNOWN) for row in rows.tolist()}
+    rows = rows[~survey.constant[rows]]
+    places = np.searchsorted(survey.varying, rows)
+    if comparison.diagnose and len(rows):
+        kind_logits, bin_logits = comparison.diagnose(places)
+        chances, logits = kind_logits.softmax(1).numpy(force=True), bin_logits.numpy(force=True)
+        # Gaps are a matter of fact, which the survey has settled.
+        chances[:, _KINDS.index(Fault.GAP)] = 0
+        for row, chance, row_logits in zip(rows.tolist(), chances, logits, strict=True):
+            found[row] = suspicion_of(
+                _KINDS[chance.argmax()] if chance.max() >= _CONFIDENT_KIND else Fault.UNKNOWN, row_logits, bounds
+            )
+    for row, place in zip(rows.tolist(), places, strict=True):
+        if survey.gaps[row].any() and np.delete(comparison.similarity[place], place).max() >= SIMILAR:
+            found[row] = Suspicion(Fault.GAP, spans_of(survey.gaps[row], bounds))
+    return found
+
+
+def suspicion_of(fault: Fault, logits: NDArray[np.floating], bounds: Spans) -> Suspicion:
+    """The bins to distrust take the shape that this kind of fault has."""
+    if fault in THROUGHOUT:
+        return Suspicion(fault)
+    affected = logits > (_POSSIBLE if fault in BRIEF else 0)
+    if fault in LASTING and affected.any():
+        affected = np.arange(len(logits)) >= np.cumsum(logits[::-1])[::-1].argmax()
+    pause = 0 if fault in BRIEF else _LONGEST_PAUSE
+    return Suspicion(fault, spans_of(affected, bounds, pause), spans_of(logits > _CERTAIN, bounds))
+
+
+def spans_of(bins: NDArray[np.bool_], bounds: Spans, pause: int = 0) -> Spans:
+    if bins.all():
+        return np.array([[bounds[0, 0], bounds[-1, 1]]])
+    first, stop = joined(runs(bins), pause).T
+    return joined(np.stack([bounds[first, 0], bounds[stop - 1, 1]], axis=1))

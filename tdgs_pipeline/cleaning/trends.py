@@ -1,0 +1,81 @@
+"""Lasting changes of a channel against its partners, from bin means: a step, a growing offset, another gain."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdgs_pipeline.cleaning.closeup import Flags, Floats, ridge
+from tdgs_pipeline.core.verdict import Fault
+
+_FEWEST_BINS, _SHORTEST_TREND = 24, 4
+
+
+class Trend(NamedTuple):
+    """A change from bin `onset` on.
+
+    Attributes
+    ----------
+    share
+        Of the misfit without it, which it explains.
+    size
+        The root mean square that it explains, in the channel's unit.
+    """
+
+    fault: Fault
+    onset: int
+    share: float
+    size: float
+
+
+class Fit:
+    """Row 0 of (row, bin) `means` as a combination of the others, a constant and any `known` shapes.
+
+    Attributes
+    ----------
+    weights
+        Of the other rows.
+    misfit
+        The sum of squares that is left over the `usable` bins.
+    """
+
+    def __init__(self, means: Floats, usable: Flags, known: list[Floats] | None = None) -> None:
+        table = np.concatenate([means, known]) if known else means
+        self._usable = usable & np.isfinite(table).all(axis=0)
+        self._count = int(self._usable.sum())
+        table = np.where(self._usable, table, 0)
+        table -= table.sum(axis=1, keepdims=True) / max(self._count, 1) * self._usable
+        # Known shapes may be of any size, so they are taken out exactly.
+        shapes = np.linalg.qr(table[len(means) :].T)[0].T if known else table[:0]
+        target, partners = np.split(table[: len(means)] - table[: len(means)] @ shapes.T @ shapes, [1])
+        solver = ridge(partners, np.eye(table.shape[1]))
+        self.weights = solver @ target[0]
+        self._residual = target[0] - self.weights @ partners
+        self._design, self._solver = np.concatenate([partners, shapes]), np.concatenate([solver, shapes])
+        self.misfit = float(self._residual @ self._residual)
+
+    @property
+    def rmse(self) -> float:
+        return (self.misfit / max(self._count, 1)) ** 0.5
+
+    def strongest_trend(self) -> Trend | None:
+        """Every onset is tried at once: the product of a row with a step is a sum from there on, with a ramp two."""
+        if self._count < _FEWEST_BINS:
+            return None
+        rows = np.concatenate([[self._residual, self._usable], self._design, self._solver])
+        with_steps = _from_here_on(rows)
+        products = np.stack([with_steps, _from_here_on(with_steps)])
+        ramp_sums = products[1, 1]
+        squares = np.stack([with_steps[1], 2 * _from_here_on(ramp_sums) - ramp_sums])
+        design, solver = np.split(products[:, 2:], 2, axis=1)
+        novel = squares - products[:, 1] ** 2 / self._count - (design * solver).sum(axis=1)
+        # A shape that the partners all but hold themselves would be a fit to noise.
+        possible = (novel > 2e-3 * squares) & (with_steps[1] >= _SHORTEST_TREND) & self._usable
+        gains = np.where(possible, products[:, 0] ** 2 / np.maximum(novel, 1e-300), 0)
+        shape, onset = divmod(int(gains.argmax()), gains.shape[1])
+        gain = float(gains[shape, onset])
+        fault = Fault.DRIFT if shape else Fault.JUMP
+        return Trend(fault, onset, gain / (self.misfit + 1e-300), (gain / self._count) ** 0.5)
+
+
+def _from_here_on(rows: Floats) -> Floats:
+    return rows[..., ::-1].cumsum(axis=-1)[..., ::-1]
