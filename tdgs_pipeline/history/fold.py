@@ -2,24 +2,27 @@
 
 import io
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Self
 from zipfile import BadZipFile
 
 import numpy as np
 
 from tdgs_pipeline.core.errors import InputError
-from tdgs_pipeline.core.findings import Event
-from tdgs_pipeline.core.labels import UNKNOWN, Labels
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.history import revision
 from tdgs_pipeline.history.instrument import Instrument
 from tdgs_pipeline.history.known import KnownList
+from tdgs_pipeline.history.memory import Memory
+from tdgs_pipeline.history.place import Kinship, Place
+from tdgs_pipeline.history.rule import STRANGE
 
 # Raise this with any change to the rule or to what it remembers: stored histories are then built again.
-VERSION = 1
-MAX_INSTRUMENTS = 256
+VERSION = 2
+# Those used longest ago are forgotten first.
+MAX_INSTRUMENTS, _MAX_SUPERSEDED = 256, 4
+# The strangeness below which a shot in a place with other words still belongs to an instrument.
+_FAMILIAR = 0.07
 
 
 class History:
@@ -35,27 +38,24 @@ class History:
     def judge(self, result: Result) -> Result:
         """Revise the next result in `shot_order`, and remember it. An earlier revision of it is undone first."""
         original = revision.alone(result)
-        listed = self._known.labels_of(original) if self._known else Labels.unknown(len(original.channels))
-        rows = np.flatnonzero(listed.incorrect != UNKNOWN).tolist()
-        revised = revision.reversible(revision.obeying(original, listed), original, rows)
+        listed = self._known.labels_of(original) if self._known else None
         if self._alone:
-            return revised
-        latest = Instrument.of(original)
-        instrument = self._instrument_like(latest)
-        places = instrument.follow(latest)
-        broken = instrument.memory.get("broken", np.zeros(0, bool))
-        broken = instrument.memory["broken"] = np.pad(broken, (0, len(instrument.channels) - len(broken)))
-        now = np.where(revised.having(Verdict.UNJUDGED), broken[places], revised.flagged)
-        events = tuple(_event(revised, row, now[row]) for row in np.flatnonzero(now != broken[places]).tolist())
-        broken[places] = now
+            return revision.reversible(revision.obeying(original, listed), original)
+        place = Place(original.shot, original.file, original.array, original.channels)
+        instrument = self._instrument_at(place, original)
+        suspicions = instrument.advance(place, revision.obeying(original, listed))
+        revised = revision.obeying(revision.suspected(original, suspicions), listed)
+        revised = revision.reversible(revised, original, suspicions)
+        events = instrument.events(revised)
         return replace(revised, events=events) if events else revised
 
     def to_bytes(self) -> bytes:
-        names = [(each.array, each.file, each.shot, each.channels) for each in self._instruments]
-        arrays = {f"{at} {key}": held for at, each in enumerate(self._instruments) for key, held in each.memory.items()}
-        arrays["header"] = np.frombuffer(json.dumps([VERSION, names]).encode(), np.uint8)
+        names = [(astuple(each.place), each.channels, each.superseded) for each in self._instruments]
+        arrays = {"header": np.frombuffer(json.dumps([VERSION, names]).encode(), np.uint8)}
+        for at, instrument in enumerate(self._instruments):
+            arrays |= {f"{at}/{name}": held for name, held in vars(instrument.memory).items()}
         stream = io.BytesIO()
-        np.savez(stream, allow_pickle=False, **arrays)
+        np.savez(stream, **arrays)  # type: ignore[arg-type]
         return stream.getvalue()
 
     @classmethod
@@ -63,26 +63,38 @@ class History:
         """Raises `InputError` if the bytes are damaged, or come from another version of the rule."""
         history = cls(known)
         try:
-            arrays = dict(np.load(io.BytesIO(stored), allow_pickle=False))
-            version, names = json.loads(arrays.pop("header").tobytes())
+            arrays = np.load(io.BytesIO(stored), allow_pickle=False)
+            version, names = json.loads(arrays["header"].tobytes())
             if version != VERSION:
                 raise InputError(f"The stored history has version {version}, not {VERSION}.")
-            history._instruments = [Instrument(array, file, shot, tuple(rest)) for array, file, shot, rest in names]
-            for name, held in arrays.items():
-                at, key = name.split()
-                history._instruments[int(at)].memory[key] = held
-        except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+            for at, ((shot, file, array, last_channels), channels, superseded) in enumerate(names):
+                memory = Memory.blank(len(channels))
+                for name, held in vars(memory).items():
+                    held[:] = arrays[f"{at}/{name}"]
+                place = Place(shot, file, array, tuple(last_channels))
+                history._instruments.append(Instrument(place, tuple(channels), memory, superseded))
+        except (BadZipFile, EOFError, LookupError, NotImplementedError, OSError, TypeError, ValueError) as error:
             raise InputError(f"The stored history cannot be read: {error}") from error
         return history
 
-    def _instrument_like(self, latest: Instrument) -> Instrument:
-        """The list is kept with the most recently used instrument last."""
-        kin = [(kinship, at) for at, each in enumerate(self._instruments) if (kinship := each.kinship(latest))]
-        self._instruments.append(self._instruments.pop(max(kin)[1]) if kin else replace(latest))
-        del self._instruments[:-MAX_INSTRUMENTS]
-        return self._instruments[-1]
+    def _instrument_at(self, place: Place, result: Result) -> Instrument:
+        """The instrument of the next shot, which is moved to the end of the list."""
+        kinships = sorted(((*each.place.kinship(place), at) for at, each in enumerate(self._instruments)), reverse=True)
+        if kinships and kinships[0][0] == Kinship.SAME:
+            self._instruments.append(self._instruments.pop(kinships[0][2]))
+            return self._instruments[-1]
+        # In a new place an instrument goes on as a copy, as only later shots can show that both places are in use.
+        candidates = ((kinship, self._instruments[at]) for kinship, _, at in kinships if kinship)
+        kin = (each for kinship, each in candidates if not each.superseded and _continues(each, kinship, result))
+        instrument = earlier.successor() if (earlier := next(kin, None)) else Instrument.new(place)
+        outdated = [id(each) for each in self._instruments if each.superseded][:-_MAX_SUPERSEDED]
+        kept = [each for each in self._instruments if id(each) not in outdated]
+        self._instruments = [*kept, instrument][-MAX_INSTRUMENTS:]
+        return instrument
 
 
-def _event(result: Result, row: int, broke: bool) -> Event:
-    event = "broke" if broke else "recovered"
-    return Event(result.array, result.channels[row], row + 1, event, result.shot, result.faults[row])  # type: ignore[arg-type]
+def _continues(instrument: Instrument, kinship: Kinship, result: Result) -> bool:
+    strangeness = instrument.strangeness(result)
+    if kinship == Kinship.OTHER_NUMBERS:
+        return strangeness is None or strangeness < 2 * STRANGE
+    return strangeness is not None and strangeness < _FAMILIAR

@@ -1,60 +1,125 @@
-"""One array of one diagnostic over many shots: how it is recognised, and what is remembered of it."""
+"""One array of one diagnostic, followed over its shots."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tdgs_pipeline.core.findings import Event
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.core.words import NUMBER
+from tdgs_pipeline.core.signature import AMPLITUDES, SHAPE, TABLE
+from tdgs_pipeline.core.verdict import Fault, Verdict
+from tdgs_pipeline.history import rule
+from tdgs_pipeline.history.memory import Memory, Rows
+from tdgs_pipeline.history.place import Place, distinct
+from tdgs_pipeline.history.revision import Suspicion
 
-Memory = dict[str, NDArray[Any]]
-_SHARED_NAMES = 0.75
+_EVENTS: dict[bool, Literal["broke", "recovered"]] = {True: "broke", False: "recovered"}
 
 
 @dataclass
 class Instrument:
-    """`array` and `file` are those of its last shot, with the shot's id blanked. `memory` has a row per channel."""
+    """`place` is that of its last shot. `channels` are all that it ever had, and name the rows of `memory`.
 
-    array: str
-    file: str
-    shot: str
+    It is `superseded` once a copy has gone on in another place, until a shot turns up in its own again.
+    """
+
+    place: Place
     channels: tuple[str, ...]
-    memory: Memory = field(default_factory=dict)
+    memory: Memory
+    superseded: bool = False
 
     @classmethod
-    def of(cls, result: Result) -> "Instrument":
-        own_id = re.compile(rf"(?<![0-9])0*{re.escape(result.shot)}(?![0-9])" if result.shot else "^$")
-        return cls(own_id.sub("#", result.array), own_id.sub("#", result.file), result.shot, _unique(result.channels))
+    def new(cls, place: Place) -> Self:
+        return cls(place, distinct(place.channels), Memory.blank(len(place.channels)))
 
-    def kinship(self, later: "Instrument") -> tuple[int, float] | None:
-        """How well a later shot fits this instrument, or None if it cannot be one of its shots."""
-        if later.array != self.array or NUMBER.sub("#", later.file) != NUMBER.sub("#", self.file):
-            return None
-        if later.shot == self.shot and later.file != self.file:
-            return None
-        shared = len(set(self.channels) & set(later.channels)) / len({*self.channels, *later.channels})
-        same_parts = sum(a == b for a, b in zip(NUMBER.split(self.file), NUMBER.split(later.file), strict=False))
-        return (same_parts, shared) if shared >= _SHARED_NAMES else None
+    def successor(self) -> Self:
+        self.superseded = True
+        return replace(self, memory=self.memory.spread_over(len(self.memory), np.arange(len(self.memory))))
 
-    def follow(self, later: "Instrument") -> NDArray[np.intp]:
-        """Move on to a later shot, and return the rows of its channels."""
-        self.file, self.shot = later.file, later.shot
-        self.channels = tuple(dict.fromkeys(self.channels + later.channels))
+    def strangeness(self, result: Result) -> float | None:
+        """The typical error in predicting the log amplitudes of this shot's channels; None if it cannot be told."""
+        seen = self._seen(result, self._rows_of(result))
+        rows, block = next(self.memory.blocks())
+        return None if seen is None else rule.strangeness(block, seen.of_rows(rows))
+
+    def advance(self, place: Place, result: Result) -> dict[int, Suspicion]:
+        """Move on to the next shot, to which any list has been applied, and return suspicions by its rows."""
+        self.place, self.superseded = place, False
+        self._admit(distinct(result.channels))
+        memory, rows = self.memory, self._rows_of(result)
+        cleared = np.zeros(len(memory), bool)
+        if "list" in result.basis:
+            cleared[rows] = result.having(Verdict.CORRECT) & (np.array(result.basis) == "list")
+            memory.forget(cleared & ~memory.cleared)
+            memory.ever_cleared[cleared] = True
+        memory.cleared[rows] = cleared[rows]
+        seen, suspicions = self._seen(result, rows), {}
+        if seen is None:
+            return {}
+        in_shot = dict(zip(rows.tolist(), range(len(rows)), strict=True))
+        for block, remembered in memory.blocks():
+            for row, suspicion in rule.advance(remembered, seen.of_rows(block)).items():
+                partner = None if suspicion.partner is None else in_shot[block.start + suspicion.partner]
+                suspicions[in_shot[block.start + row]] = suspicion._replace(partner=partner)
+        if cleared.any():
+            # A change that the list calls correct is another recalibration.
+            memory.forget(cleared & ((memory.log_gain != 0) | memory.reversed | (memory.swapped_with != 0)))
+        return {row: suspicion for row, suspicion in suspicions.items() if result.basis[row] != "list"}
+
+    def events(self, result: Result) -> tuple[Event, ...]:
+        """Note the final verdicts, and return how they differ from the last. An unjudged channel keeps its state."""
+        rows, flagged = self._rows_of(result), self.memory.flagged
+        verdicts = np.array(result.verdicts, dtype=object)
+        changed = np.flatnonzero(((verdicts != Verdict.CORRECT) != flagged[rows]) & (verdicts != Verdict.UNJUDGED))
+        flagged[rows[changed]] ^= True
+        return tuple(
+            Event(result.array, result.channels[row], row + 1, _EVENTS[broke], result.shot, result.faults[row])
+            for row, broke in zip(changed.tolist(), flagged[rows[changed]].tolist(), strict=True)
+        )
+
+    def _rows_of(self, result: Result) -> Rows:
+        """In `memory`; -1 for a channel that is not there."""
+        names = distinct(result.channels)
+        if names == self.channels:
+            return np.arange(len(names))
         rows = {name: row for row, name in enumerate(self.channels)}
-        return np.array([rows[name] for name in later.channels])
+        return np.array([rows.get(name, -1) for name in names])
+
+    def _admit(self, names: tuple[str, ...]) -> None:
+        """Put each new channel after the one that it follows in this shot."""
+        if names == self.channels or set(names) <= set(self.channels):
+            return
+        order = {name: (row, 0) for row, name in enumerate(self.channels)}
+        last = (-1, 0)
+        for name in names:
+            last = order.setdefault(name, (last[0], last[1] + 1))
+        channels = tuple(sorted(order, key=order.__getitem__))
+        old = np.flatnonzero([order[name][1] == 0 for name in channels])
+        self.channels, self.memory = channels, self.memory.spread_over(len(channels), old)
+        for _, block in self.memory.blocks():
+            rule.make_room(block)
+
+    def _seen(self, result: Result, rows: Rows) -> rule.Seen | None:
+        table = (result.signature or {}).get(TABLE)
+        if table is None:
+            return None
+        # The last row takes the channels that the memory lacks.
+        count, varying = len(self.memory) + 1, table[:, 0].astype(int)
+        amplitudes, shapes = np.zeros((count, AMPLITUDES)), np.zeros((count, SHAPE), np.float32)
+        amplitudes[rows[varying]], shapes[rows[varying]] = table[:, 1:-SHAPE], table[:, -SHAPE:]
+        sound, miswired, wrong_gain = states = np.zeros((3, count), bool)
+        sound[rows] = result.having(Verdict.CORRECT)
+        for row, findings in enumerate(result.findings):
+            if len(findings) == 1 and result.basis[row] != "list":
+                miswired[rows[row]] = findings[0].fault in (Fault.POLARITY, Fault.SWAPPED)
+                wrong_gain[rows[row]] = findings[0].fault == Fault.GAIN and _is_throughout(result, row)
+        has_signature = np.zeros(count, bool)
+        has_signature[rows[varying]] = np.isfinite(table).all(1)
+        amplitudes[~has_signature] = shapes[~has_signature] = 0
+        return rule.Seen(amplitudes, shapes, *(states & has_signature)).of_rows(slice(-1))
 
 
-@lru_cache(maxsize=64)
-def _unique(channels: tuple[str, ...]) -> tuple[str, ...]:
-    """A name that stands twice is told apart by its turn."""
-    turns: Counter[str] = Counter()
-    names = []
-    for name in channels:
-        names.append(name + "\0" * turns[name])
-        turns[name] += 1
-    return tuple(names)
+def _is_throughout(result: Result, row: int) -> bool:
+    start, stop = result.span
+    return sum(last - first for first, last in result.findings[row][0].spans) > (stop - start) / 2

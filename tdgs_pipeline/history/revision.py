@@ -1,8 +1,8 @@
 """Changing a result for what earlier shots or a list say, and changing it back."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import astuple, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from tdgs_pipeline.core.labels import CORRECT, UNKNOWN, Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.judging import support
+from tdgs_pipeline.outputs.results import _typed as typed
 
 # Entries of the signature that hold what a revision replaced.
 _ALONE, _ALONE_PAIRS = "alone", "alone_pairs"
@@ -23,6 +24,7 @@ class Suspicion(NamedTuple):
     chance: float
     fault: Fault
     partner: int | None = None
+    factor: float | None = None
 
 
 def suspected(result: Result, suspicions: Mapping[int, Suspicion]) -> Result:
@@ -43,7 +45,7 @@ def suspected(result: Result, suspicions: Mapping[int, Suspicion]) -> Result:
             verdicts[row], basis[row] = Verdict.INCORRECT, "history"
         elif 1 - suspicion.chance >= cut:
             continue
-        findings[row] = _throughout(result, row, suspicion.fault, suspicion.partner)
+        findings[row] = _throughout(result, row, suspicion)
     return replace(
         result,
         verdicts=tuple(verdicts),
@@ -54,8 +56,10 @@ def suspected(result: Result, suspicions: Mapping[int, Suspicion]) -> Result:
     )
 
 
-def obeying(result: Result, listed: Labels) -> Result:
+def obeying(result: Result, listed: Labels | None) -> Result:
     """Listed channels leave the pairs, so that no operating point overrules the list. Missing ones stay missing."""
+    if listed is None:
+        return result
     rows = np.flatnonzero((listed.incorrect != UNKNOWN) & ~result.having(Verdict.MISSING))
     if not len(rows):
         return result
@@ -66,7 +70,7 @@ def obeying(result: Result, listed: Labels) -> Result:
             verdicts[row], findings[row] = Verdict.CORRECT, ()
         else:
             fault = (listed.faults and listed.faults[row]) or result.faults[row] or Fault.UNKNOWN
-            verdicts[row], findings[row] = Verdict.INCORRECT, _throughout(result, row, fault)
+            verdicts[row], findings[row] = Verdict.INCORRECT, _throughout(result, row, Suspicion(1, fault))
     scores, similarity = result.scores.copy(), result.similarity.copy()
     scores[rows] = listed.incorrect[rows] != CORRECT
     similarity[rows] = similarity[:, rows] = np.nan
@@ -80,16 +84,17 @@ def obeying(result: Result, listed: Labels) -> Result:
     )
 
 
-def reversible(revised: Result, original: Result, rows: list[int]) -> Result:
-    """The revised result, carrying what `alone` needs. Only pairs with one of `rows` may have changed."""
+def reversible(revised: Result, original: Result, suspects: Iterable[int] = ()) -> Result:
+    """The revised result, carrying what `alone` needs."""
     if revised is original:
         return revised
-    changed = sorted({*rows, *np.flatnonzero(revised.scores > original.scores).tolist()})
+    changed = set(np.flatnonzero(revised.scores > original.scores).tolist()) | set(suspects)
+    rows = sorted(changed | {row for row, basis in enumerate(revised.basis) if basis != "shot"})
     replaced = [
-        (row, original.verdicts[row], float(original.scores[row]), list(map(astuple, original.findings[row])))
-        for row in changed
+        (row, original.verdicts[row], float(original.scores[row]), list(map(asdict, original.findings[row])))
+        for row in rows
     ]
-    kept = {_ALONE: np.frombuffer(json.dumps(replaced).encode(), np.uint8), _ALONE_PAIRS: original.similarity[changed]}
+    kept = {_ALONE: np.frombuffer(json.dumps(replaced).encode(), np.uint8), _ALONE_PAIRS: original.similarity[rows]}
     return replace(revised, signature=(original.signature or {}) | kept)
 
 
@@ -104,10 +109,7 @@ def alone(result: Result) -> Result:
     for (row, verdict, score, found), pairs in zip(replaced, signature.pop(_ALONE_PAIRS), strict=True):
         verdicts[row], scores[row] = verdict, score
         similarity[row] = similarity[:, row] = pairs
-        findings[row] = tuple(
-            Finding(Fault(fault), tuple(map(tuple, spans)), tuple(map(tuple, intervals)), partner)
-            for fault, spans, intervals, partner in found
-        )
+        findings[row] = tuple(Finding(**typed(fields)) for fields in found)
     return replace(
         result,
         verdicts=tuple(verdicts),
@@ -120,8 +122,10 @@ def alone(result: Result) -> Result:
     )
 
 
-def _throughout(result: Result, row: int, fault: Fault, partner: int | None = None) -> tuple[Finding, ...]:
+def _throughout(result: Result, row: int, suspicion: Suspicion) -> tuple[Finding, ...]:
     """A finding over all that was judged, followed by the channel's findings of other kinds."""
+    _, fault, partner, factor = suspicion
     others = [finding for finding in result.findings[row] if finding.fault not in (fault, Fault.UNKNOWN)]
-    partner = next((finding.partner for finding in result.findings[row] if finding.fault == fault), partner)
-    return Finding(fault, (result.span,), (result.extent_s,), partner), *others
+    if partner is None:
+        partner = next((finding.partner for finding in result.findings[row] if finding.fault == fault), None)
+    return Finding(fault, (result.span,), (result.extent_s,), partner, factor=factor), *others
