@@ -21,8 +21,6 @@ from tdgs_pipeline.history.rule import STRANGE
 VERSION = 2
 # Those used longest ago are forgotten first.
 MAX_INSTRUMENTS, _MAX_SUPERSEDED = 256, 4
-# The strangeness below which a shot in a place with other words still belongs to an instrument.
-_FAMILIAR = 0.07
 
 
 class History:
@@ -94,7 +92,11 @@ class History:
 
 
 def _continues(instrument: Instrument, kinship: Kinship, result: Result) -> bool:
+    """Other numbers in a path are taken for another day unless the signals deny it. Other words need their support."""
     strangeness = instrument.strangeness(result)
+    if strangeness is None:
+        return kinship == Kinship.OTHER_NUMBERS
+    now, usual = strangeness
     if kinship == Kinship.OTHER_NUMBERS:
-        return strangeness is None or strangeness < 2 * STRANGE
-    return strangeness is not None and strangeness < _FAMILIAR
+        return now < 2 * STRANGE or not usual
+    return now < min(STRANGE, max(STRANGE / 3, 2 * usual))

@@ -49,7 +49,9 @@ class GainSearch:
         changes = np.linalg.solve(toward @ groups.T, groups @ pull)
         change, scatter, _ = profile.gains(groups, pull - toward.T @ changes, changes)
         as_before = log_density(change, np.hypot(scatter, _SCATTER_OF_LASTING)) + LASTING
-        odds = np.logaddexp(as_before, _size_density(before + change) + _NEW_FAULT) - log_density(before + change, scatter)
+        odds = np.logaddexp(as_before, _size_density(before + change) + _NEW_FAULT) - log_density(
+            before + change, scatter
+        )
         now = _followed(before, change)
         lasts = (odds > 0) & (np.abs(now) > _MENDED)
         log_gain[rows] = (now * lasts)[group_of]

@@ -37,8 +37,7 @@ class Instrument:
         self.superseded = True
         return replace(self, memory=self.memory.spread_over(len(self.memory), np.arange(len(self.memory))))
 
-    def strangeness(self, result: Result) -> float | None:
-        """The typical error in predicting the log amplitudes of this shot's channels; None if it cannot be told."""
+    def strangeness(self, result: Result) -> tuple[float, float] | None:
         seen = self._seen(result, self._rows_of(result))
         rows, block = next(self.memory.blocks())
         return None if seen is None else rule.strangeness(block, seen.of_rows(rows))

@@ -1,5 +1,6 @@
 """Where a shot's array lies and what its channels are called: what tells instruments apart without any samples."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
@@ -54,7 +55,10 @@ class Place:
 
     @cached_property
     def _file_parts(self) -> list[str]:
-        return self._parts(self.file)
+        folder, name = os.path.split(self.file)
+        # A file whose name lacks the id may be called anything.
+        is_named_by_id = not self._id_numbers.isdisjoint(number.lstrip("0") for number in NUMBER.findall(self.file))
+        return self._parts(self.file if is_named_by_id or self.shot in name else folder)
 
     @cached_property
     def _array_parts(self) -> list[str]:

@@ -8,7 +8,7 @@ from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.history import wiring
 from tdgs_pipeline.history.gains import GainSearch
 from tdgs_pipeline.history.memory import REMEMBERED_SHOTS, Floats, Mask, Memory, Rows
-from tdgs_pipeline.history.odds import DOUBTFUL, FEWEST_SHOTS, LASTING, NOTEWORTHY, chance
+from tdgs_pipeline.history.odds import DOUBTFUL, LASTING, NOTEWORTHY, chance
 from tdgs_pipeline.history.profile import OVER_KIND, Profile, fit_profile, implied_by_others, weights_of
 from tdgs_pipeline.history.revision import Suspicion
 from tdgs_pipeline.history.standing import find_standing_faults
@@ -62,20 +62,7 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
     swap_odds = _review_swaps(profile, seen.shapes)
     gains = GainSearch(profile, seen.wrong_gain & known)
     gains.review()
-    lasting = [held.copy() for held in (memory.log_gain, memory.swapped_with, gains.odds, swap_odds)]
-    for found in range(len(memory) // 4 + 2):
-        pull = profile.pull()
-        gain_error = profile.single_gains(pull)
-        if not (_find_swap(profile, seen.shapes, pull, gains, swap_odds) or gains.find_next(pull, gain_error)):
-            break
-    ordinary = profile.compared & (memory.log_gain == 0) & (memory.swapped_with == 0)
-    typical = _typical(gain_error[ordinary])
-    unusual = typical > 1.5 * _typical(np.sqrt(memory.gain_error[profile.compared]))
-    is_strange = typical > STRANGE or (unusual and found > 2)
-    if is_strange:
-        for row in np.flatnonzero(memory.swapped_with > lasting[1]):
-            _exchange(profile, seen.shapes, np.array([row, row + memory.swapped_with[row]]))
-        memory.log_gain[:], memory.swapped_with[:], gains.odds[:], swap_odds[:] = lasting
+    gain_error, is_strange = _find_new_faults(profile, seen.shapes, gains, swap_odds)
     gains.measure_suspects()
     witnesses = profile.compared & seen.sound
     expected = wiring.expected_shapes(memory, seen.shapes, witnesses)
@@ -109,13 +96,13 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
     return suspicions
 
 
-def strangeness(memory: Memory, seen: Seen) -> float | None:
-    """The typical error in predicting this shot's log amplitudes; None where too little is known."""
-    compared = seen.sound & (memory.sound_shots >= FEWEST_SHOTS)
+def strangeness(memory: Memory, seen: Seen) -> tuple[float, float] | None:
+    """The typical error in predicting a channel's log amplitude, in this shot and in earlier ones, if it is known."""
+    compared = seen.sound & (memory.sound_shots > 0)
     if np.count_nonzero(compared) < FEWEST_CHANNELS:
         return None
     profile = Profile(memory, seen.amplitudes, compared)
-    return _typical(profile.single_gains(profile.pull())[compared])
+    return _strangeness(memory, profile.single_gains(profile.pull()), compared)
 
 
 def make_room(memory: Memory) -> None:
@@ -127,8 +114,32 @@ def make_room(memory: Memory) -> None:
         _fit(memory)
 
 
-def _typical(errors: Floats) -> float:
-    return float(np.sort(np.abs(errors))[len(errors) // 2]) if len(errors) else np.inf
+def _find_new_faults(profile: Profile, shapes: Floats, gains: GainSearch, swap_odds: Floats) -> tuple[Floats, bool]:
+    """One after another. Returns the log gains that remain, and whether the shot was too strange to keep any."""
+    memory, found = profile.memory, 0
+    before = [held.copy() for held in (memory.log_gain, memory.swapped_with, gains.odds, swap_odds)]
+    while True:
+        pull = profile.pull()
+        gain_error = profile.single_gains(pull)
+        if found > len(memory) // 4 + 1:
+            break
+        if not (_find_swap(profile, shapes, pull, gains, swap_odds) or gains.find_next(pull, gain_error)):
+            break
+        found += 1
+    ordinary = profile.compared & (memory.log_gain == 0) & (memory.swapped_with == 0)
+    now, usual = _strangeness(memory, gain_error, ordinary) if ordinary.any() else (np.inf, 0)
+    # Several faults at once, among channels that all fit worse than usual, mean a change to the whole instrument.
+    is_strange = now > STRANGE or (found > 2 and now > 1.5 * usual)
+    if is_strange:
+        for row in np.flatnonzero((memory.swapped_with > 0) & (before[1] == 0)):
+            _exchange(profile, shapes, np.array([row, row + memory.swapped_with[row]]))
+        memory.log_gain[:], memory.swapped_with[:], gains.odds[:], swap_odds[:] = before
+    return gain_error, is_strange
+
+
+def _strangeness(memory: Memory, gain_error: Floats, rows: Mask) -> tuple[float, float]:
+    errors = np.sort([np.abs(gain_error[rows]), np.sqrt(memory.gain_error[rows])])
+    return tuple(errors[:, errors.shape[1] // 2].tolist())
 
 
 def _fit(memory: Memory) -> None:
@@ -157,11 +168,7 @@ def _find_swap(profile: Profile, shapes: Floats, pull: Floats, gains: GainSearch
     if explained < 2 or explained < 1.05 * (pull[pair] ** 2 / profile.sharpness[pair] @ profile.weights).max():
         return False
     evidence = wiring.swap_evidence(profile, shapes, pair)
-    if (
-        evidence.min() < 1
-        or evidence.sum() + wiring.NEW_SWAP < 0
-        or explained < gains.best_explanation(pull, pair)
-    ):
+    if evidence.min() < 1 or evidence.sum() + wiring.NEW_SWAP < 0 or explained < gains.best_explanation(pull, pair):
         return False
     odds[pair] = evidence.sum() + wiring.NEW_SWAP
     _exchange(profile, shapes, pair)
