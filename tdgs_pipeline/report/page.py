@@ -11,6 +11,10 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tdgs_pipeline.core.atomic import replacing
+from tdgs_pipeline.core.checksums import CHECKSUM_LETTERS
+from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
+from tdgs_pipeline.core.words import counted
+from tdgs_pipeline.labels.table import LABELS
 from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
 
 if TYPE_CHECKING:
@@ -22,6 +26,12 @@ def write_page(path: Path, template: str, *, title: str, **context: Any) -> None
     html = _environment().get_template(template).render(title=title, **context)
     with replacing(path) as partial:
         partial.write_text(html, encoding="utf-8", errors="replace")
+
+
+def review_terms() -> dict[str, Any]:
+    """What the review's script shares with the reader of label files."""
+    letters = {CORRECT: "c", INCORRECT: "i", UNKNOWN: "?"}
+    return {"checksumLetters": CHECKSUM_LETTERS, "labelWords": {word: letters[label] for word, label in LABELS.items()}}
 
 
 def relative_link(page: Path, target: Path) -> str:
@@ -46,6 +56,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(verdict_colours=VERDICT_COLOURS, partner_colours=PARTNER_COLOURS)
+    environment.globals.update(verdict_colours=VERDICT_COLOURS, partner_colours=PARTNER_COLOURS, counted=counted)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

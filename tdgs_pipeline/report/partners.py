@@ -1,7 +1,8 @@
-"""What channels are compared with in a plot: their closest correct partners, and a common range."""
+"""What figures and pages show beside a channel: its closest partners, a common range, and unexamined time."""
 
 import numpy as np
 
+from tdgs_pipeline.core.findings import Interval
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.report.envelope import Envelope
@@ -14,9 +15,9 @@ def closest_partners(result: Result, traces: Envelope) -> list[list[int]]:
     """For each channel, the correct ones whose shape is nearest to its own outside its faulty intervals.
 
     Pair probabilities cannot tell, since an incorrect channel is dissimilar from all. Nearby rows get a bonus, which
-    decides for a channel that has no shape left.
+    decides for a channel that has no shape left. A channel that a finding names, as in a swap, comes first.
     """
-    middle = traces.shares.mean(axis=0)
+    middle = (traces.low + traces.high) / 2
     healthy = ~np.isnan(middle)
     for channel, spans in enumerate(result.spans):
         outside = healthy[channel].copy()
@@ -25,20 +26,27 @@ def closest_partners(result: Result, traces: Envelope) -> list[list[int]]:
         if outside.mean() > 0.1:
             healthy[channel] = outside
     correct = np.flatnonzero(result.having(Verdict.CORRECT))
-    own, others = _unit_shapes(middle, healthy), _unit_shapes(middle[correct], ~np.isnan(middle[correct]))
-    partners = []
-    for channel, (shape, bins) in enumerate(zip(own, healthy, strict=True)):
+    shapes, others = _unit_shapes(middle, healthy), _unit_shapes(middle[correct], ~np.isnan(middle[correct]))
+    partners, most = [], len(PARTNER_COLOURS)
+    for channel, (shape, bins) in enumerate(zip(shapes, healthy, strict=True)):
         candidates = others if bins.all() else _unit_shapes(others, np.broadcast_to(bins, others.shape))
         closeness = candidates @ shape + _NEIGHBOUR_BONUS / np.abs(correct - channel).clip(1)
-        ranked = correct[np.argsort(-closeness)]
-        partners.append(ranked[ranked != channel][: len(PARTNER_COLOURS)].tolist())
+        named = [finding.partner for finding in result.findings[channel] if finding.partner is not None]
+        ranked = dict.fromkeys([channel, *named, *correct[np.argsort(-closeness)[: most + 1]].tolist()])
+        partners.append(list(ranked)[1 : most + 1])
     return partners
 
 
 def overview_range(result: Result, traces: Envelope) -> tuple[float, float]:
     """The range for all traces together, which one wild channel cannot stretch far."""
-    trusted, incorrect = np.flatnonzero(~result.flagged).tolist(), np.flatnonzero(result.incorrect).tolist()
-    return traces.shared_range(trusted or range(len(result.channels)), incorrect)
+    correct, incorrect = (np.flatnonzero(rows).tolist() for rows in (result.having(Verdict.CORRECT), result.incorrect))
+    trusted = correct or np.flatnonzero(~result.flagged).tolist() or range(len(result.channels))
+    return traces.range_of_most(trusted, incorrect)
+
+
+def unexamined_intervals(result: Result) -> list[Interval]:
+    shot = result.require_source()
+    return [(shot.time_at(start), shot.time_at(stop - 1)) for start, stop in result.unexamined]
 
 
 def _unit_shapes(values: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -1,5 +1,8 @@
 """One result as a Matplotlib figure."""
 
+from collections.abc import Iterable
+from textwrap import fill
+
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
@@ -9,18 +12,19 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.findings import Interval
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.report.envelope import Envelope, envelope
 from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
-from tdgs_pipeline.report.partners import closest_partners, overview_range
+from tdgs_pipeline.report.partners import closest_partners, overview_range, unexamined_intervals
 
 _PER_ROW = 3
 _LEGEND_LETTERS = 48
 
 
 def plot(result: Result, channels: list[str] | None = None) -> Figure:
-    """Draw all traces, the pair similarities, and some channels with their closest correct partners.
+    """Draw all traces, the pairs' dissimilarities, and some channels with their closest correct partners.
 
     Parameters
     ----------
@@ -33,7 +37,7 @@ def plot(result: Result, channels: list[str] | None = None) -> Figure:
     figure = pyplot.figure(figsize=(12, 3.8 + 3.0 * extra), layout="constrained")
     grid = figure.add_gridspec(1 + extra, _PER_ROW, height_ratios=[3.8] + [3.0] * extra)
     _draw_overview(figure.add_subplot(grid[0, :-1]), result, traces)
-    _draw_similarity(figure.add_subplot(grid[0, -1]), result)
+    _draw_pairs(figure.add_subplot(grid[0, -1]), result)
     partners = closest_partners(result, traces)
     for position, row in enumerate(rows):
         _draw_comparison(figure.add_subplot(grid[_PER_ROW + position]), result, traces, row, partners[row])
@@ -59,34 +63,48 @@ def _draw_overview(axes: Axes, result: Result, traces: Envelope) -> None:
         for row in rows:
             _draw_trace(axes, traces, row, VERDICT_COLOURS[verdict], opacity)
         legend.append((f"{len(rows)} {verdict}", VERDICT_COLOURS[verdict]))
-    low, high = overview_range(result, traces)
-    if high > low:
-        axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
-    _finish(axes, result.title or "All traces", legend)
+    _frame(axes, result, *overview_range(result, traces))
+    reason = f"\n{fill(f'Unjudged: {result.reason}', 80)}" if result.reason else ""
+    _finish(axes, (result.title or "All traces") + reason, legend)
 
 
-def _draw_similarity(axes: Axes, result: Result) -> None:
-    ends = [VERDICT_COLOURS[Verdict.INCORRECT], "white", VERDICT_COLOURS[Verdict.CORRECT]]
-    colours = LinearSegmentedColormap.from_list("similarity", ends).with_extremes(bad="0.88")
+def _draw_pairs(axes: Axes, result: Result) -> None:
+    """On the scale of the scores, and white at their limit."""
+    limit = 1 - result.operating_point.cut
+    stops = [(0.0, VERDICT_COLOURS[Verdict.CORRECT]), (limit, "white"), (1.0, VERDICT_COLOURS[Verdict.INCORRECT])]
+    colours = LinearSegmentedColormap.from_list("dissimilarity", stops).with_extremes(bad="0.88")
     edge = len(result.channels) + 0.5
-    image = axes.imshow(result.similarity, colours, vmin=0, vmax=1, extent=(0.5, edge, edge, 0.5))
-    axes.figure.colorbar(image, ax=axes, shrink=0.85, label="probability that both are correct")
-    axes.set_title("Pair similarity", loc="left")
+    image = axes.imshow(1 - result.similarity, colours, vmin=0, vmax=1, extent=(0.5, edge, edge, 0.5))
+    axes.figure.colorbar(image, ax=axes, shrink=0.85, label=f"score limit {limit:g}")
+    axes.set_title("Pair dissimilarity", loc="left")
     axes.set_xlabel("channel number")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def _draw_comparison(axes: Axes, result: Result, traces: Envelope, row: int, partners: list[int]) -> None:
-    own_colour = VERDICT_COLOURS[Verdict.INCORRECT] if result.incorrect[row] else "black"
-    lines = [*zip(partners, PARTNER_COLOURS, strict=False), (row, own_colour)]
+    main_colour = VERDICT_COLOURS[Verdict.INCORRECT] if result.incorrect[row] else "black"
+    lines = [*zip(partners, PARTNER_COLOURS, strict=False), (row, main_colour)]
     for drawn, colour in lines:
         _draw_trace(axes, traces, drawn, colour, 0.85)
-    shade = VERDICT_COLOURS[Verdict.INCORRECT] + "1f"
-    stretches = [(first, last - first) for first, last in result.intervals[row]]
-    axes.broken_barh(stretches, (0, 1), transform=axes.get_xaxis_transform(), color=shade, linewidth=1, zorder=0)
+    _shade(axes, result.intervals[row], Verdict.INCORRECT)
+    _frame(axes, result, *traces.range_showing([row], partners))
+    faults = ", ".join(finding.fault for finding in result.findings[row])
+    basis = "" if result.basis[row] == "shot" else f" (by {result.basis[row]})"
     legend = [(result.channels[drawn], colour) for drawn, colour in lines]
-    _finish(axes, f"{result.channels[row]}: {result.faults[row] or result.verdicts[row]}", legend)
+    _finish(axes, f"{result.channels[row]}: {faults or result.verdicts[row]}{basis}", legend)
+
+
+def _frame(axes: Axes, result: Result, low: float, high: float) -> None:
+    _shade(axes, unexamined_intervals(result), Verdict.UNJUDGED)
+    if high > low:
+        axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
+
+
+def _shade(axes: Axes, intervals: Iterable[Interval], verdict: Verdict) -> None:
+    stretches = [(first, last - first) for first, last in intervals]
+    colour = VERDICT_COLOURS[verdict] + "1f"
+    axes.broken_barh(stretches, (0, 1), transform=axes.get_xaxis_transform(), color=colour, linewidth=1, zorder=0)
 
 
 def _draw_trace(axes: Axes, traces: Envelope, row: int, colour: str, opacity: float) -> None:

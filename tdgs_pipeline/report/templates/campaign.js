@@ -1,179 +1,222 @@
-const VERDICTS = { c: "correct", i: "incorrect", m: "missing", u: "unjudged" };
 const SHOTS_PER_MAP = 1000;
-const SHOTS_BESIDE_TABLE = 60;
-const isFlagged = letter => letter === "i" || letter === "m";
-const fileName = entry => entry.file.split(/[\\/]/).at(-1);
+// Cells are whole pixels, and large enough to hit. A map that needs more room scrolls.
+const [NARROWEST_CELL, WIDEST_CELL, LOWEST_CELL, TALLEST_CELL] = [3, 48, 3, 18];
 const cell = (className, ...children) => element("td", { className }, ...children);
+const isUnjudged = array => Boolean(array.reason) || !/[ci]/.test(array.verdicts);
+const whyUnjudged = array => array.reason ?? (array.verdicts.includes("u") ? "no cause was recorded" : "every channel is missing");
 
-for (const diagnostic of data.diagnostics) diagnostic.entries = [];
-for (const layout of data.layouts) {
-  const diagnostic = data.diagnostics[layout.diagnostic];
-  Object.assign(layout, { array: diagnostic.array, names: layout.rows.map(row => diagnostic.names[row]) });
-  [layout.key] = reviewKeys(layout);
+for (const diagnostic of data.diagnostics) diagnostic.arrays = [];
+for (const layout of Object.values(data.layouts)) layout.names = layout.rows.map(row => data.diagnostics[layout.diagnostic].names[row]);
+for (const array of data.arrays) {
+  const { diagnostic, rows, names } = data.layouts[array.layout];
+  Object.assign(array, { rows, names, array: data.diagnostics[diagnostic].array });
+  data.diagnostics[diagnostic].arrays.push(array);
 }
-for (const entry of data.entries) {
-  entry.layout = data.layouts[entry.layout];
-  entry.keys = [entry.layout.key, reviewKeys(entry)[1]];
-  data.diagnostics[entry.layout.diagnostic].entries.push(entry);
-}
-const largestFirst = [...data.diagnostics].sort((one, other) => other.entries.length - one.entries.length);
-const review = new Review("", showCampaign);
+const latestFirst = data.arrays.toReversed();
+const shotPlaces = new Map(latestFirst.map((array, place) => [array.shot, place]));
+const recency = diagnostic => shotPlaces.get(diagnostic.arrays.at(-1).shot);
+const diagnostics = data.diagnostics.toSorted((one, other) => recency(one) - recency(other) || other.arrays.length - one.arrays.length);
+const review = new Review(data.arrays, { fileName: "labels.csv", scope: "every shot in this campaign", onChange: showCampaign });
 
-// An entry's `letters` are its verdicts, with a person's overrulings in their place.
-function applyReview(entry) {
-  const [labels, own] = [review.labels(entry.keys), labelsOfVerdicts(entry.verdicts)];
-  entry.overruled = labels && [...labels].filter((letter, channel) => letter !== own[channel]).length;
-  entry.letters = entry.overruled
-    ? entry.verdicts.replace(/./g, (verdict, channel) => (labels[channel] === own[channel] ? verdict : labels[channel]))
-    : entry.verdicts;
-  entry.flagged = entry.layout.names.filter((_, channel) => isFlagged(entry.letters[channel]));
-}
+const pageOf = (array, channel) => `${array.link}?${channel === undefined ? "" : `channel=${channel + 1}&`}campaign`;
 
-function finding(entry, channel) {
-  const letter = entry.letters[channel];
-  if (letter !== entry.verdicts[channel]) return `overruled as ${LABELS[letter]}`;
-  return entry.faults[channel] ?? VERDICTS[letter];
+function shotLink(array, channel) {
+  const text = array.shot || fileName(array.file);
+  if (array.link) return element("a", { href: pageOf(array, channel), shot: array.shot }, text);
+  return element("span", { title: "This shot has no page" }, text);
 }
 
-function healthMap(names, entries) {
-  const rowHeight = Math.max(1, Math.min(18, Math.round(640 / names.length)));
-  const bottom = rowHeight * names.length + 6;
-  const left = 14 + 7 * Math.min(20, Math.max(...names.map(name => name.length)));
-  const canvas = element("canvas", { style: `height: ${bottom + 40}px`, role: "img", ariaLabel: "Health map" });
-  const columnWidth = () => Math.min(60, (canvas.clientWidth - left - 24) / entries.length);
-  painted(canvas, context => {
-    const colours = { c: `${colour("correct")}33`, i: colour("incorrect"), m: colour("missing"), u: colour("unjudged") };
-    const step = columnWidth();
-    const edge = column => Math.round(left + column * step);
-    const [gapX, gapY] = [step > 6 ? 1 : 0, rowHeight > 6 ? 1 : 0];
-    entries.forEach((entry, column) => {
-      const width = Math.max(1, edge(column + 1) - edge(column) - gapX);
-      const { letters, layout: { rows } } = entry;
-      for (let first = 0, stop = 1; first < rows.length; first = stop++) {
-        while (!gapY && letters[stop] === letters[first] && rows[stop] === rows[stop - 1] + 1) stop++;
-        context.fillStyle = colours[letters[first]];
-        context.fillRect(edge(column), 6 + rows[first] * rowHeight, width, (stop - first) * rowHeight - gapY);
-      }
-    });
-    for (let row = 0; row < names.length; row += Math.ceil(14 / rowHeight)) {
-      writeLabel(context, shortened(names[row], 20), left - 6, 6 + (row + 0.5) * rowHeight, "right");
-    }
-    const labelWidth = 16 + Math.max(...entries.map(entry => context.measureText(shortened(entry.shot, 16)).width));
-    for (let column = 0; column < entries.length; column += Math.ceil(labelWidth / step)) {
-      writeLabel(context, shortened(entries[column].shot, 16), left + (column + 0.5) * step, bottom + 13, "center");
-    }
-    writeLabel(context, "shot", left + (entries.length * step) / 2, bottom + 30, "center");
-  });
-  const cellAt = (x, y) => {
-    const entry = entries[Math.floor((x - left) / columnWidth())];
-    const channel = entry?.layout.rows.indexOf(Math.floor((y - 6) / rowHeight));
-    return channel >= 0 ? { entry, channel } : {};
-  };
-  withTooltip(canvas, (x, y) => {
-    const { entry, channel } = cellAt(x, y);
-    return entry ? `Shot ${entry.shot} (${fileName(entry)})\n${entry.layout.names[channel]}: ${finding(entry, channel)}` : "";
-  });
-  canvas.onclick = event => {
-    const { entry, channel } = cellAt(event.offsetX, event.offsetY);
-    if (entry) location.href = review.carriedTo(`${entry.link}?channel=${channel + 1}`);
-  };
-  return canvas;
+function finding(array, channel) {
+  const verdict = array.faults[channel] ?? STATES[array.verdicts[channel]];
+  return reviewNote(array, channel) || `${verdict} ${BASES[array.basis[channel]] ?? ""}`.trim();
 }
 
-// The map, with a choice of range when there are more shots than pixels.
-function pagedMap({ names, entries }) {
-  const holder = element("div", {});
-  const ranges = element("select", { ariaLabel: "Shots on the map", hidden: entries.length <= SHOTS_PER_MAP });
-  const from = first => entries.slice(first, first + SHOTS_PER_MAP);
-  for (let first = 0; first < entries.length; first += SHOTS_PER_MAP) {
-    ranges.add(new Option(`Shots ${entries[first].shot} to ${from(first).at(-1).shot}`, first));
-  }
-  ranges.onchange = () => holder.replaceChildren(healthMap(names, from(Number(ranges.value))));
-  ranges.onchange();
-  return element("div", {}, ranges, holder);
+function table(className, headings, items, cellsOf, size) {
+  const head = element("tr", {}, ...headings.map(text => element("th", {}, text)));
+  const body = element("tbody", { className });
+  const scroller = element("div", { className: "scrolls" }, element("table", {}, element("thead", {}, head), body));
+  const holder = element("div", { hidden: !items.length }, scroller);
+  showInPages(body, items, item => element("tr", {}, ...cellsOf(item)), size, scroller);
+  return holder;
 }
 
-// The channels that were ever flagged, the most often first.
-function failingChannels({ names, entries }) {
-  const tallies = names.map(name => ({ name, present: 0, flagged: 0, findings: new Map() }));
-  for (const entry of entries) {
-    entry.layout.rows.forEach((row, channel) => {
-      const tally = tallies[row];
-      tally.present++;
-      if (!isFlagged(entry.letters[channel])) return;
-      const found = finding(entry, channel);
-      tally.findings.set(found, (tally.findings.get(found) ?? 0) + 1);
-      Object.assign(tally, { flagged: tally.flagged + 1, latest: entry, channel });
-    });
-  }
-  return tallies.filter(tally => tally.flagged).sort((one, other) => other.flagged - one.flagged);
-}
-
-function failingRow({ name, present, flagged, findings, latest, channel }) {
-  const commonest = [...findings].sort((one, other) => other[1] - one[1]).slice(0, 3);
-  return element(
-    "tr",
-    {},
-    cell("", name),
-    cell("number", `${flagged} of ${present}`),
-    cell("share", element("div", { style: `width: ${(100 * flagged) / present}%` })),
-    cell("", commonest.map(([found, count]) => `${found} (${count})`).join(", ")),
-    cell("", element("a", { href: `${latest.link}?channel=${channel + 1}` }, latest.shot)),
+function healthMap(names, arrays) {
+  const shades = Object.fromEntries(Object.entries(STATES).map(([letter, word]) => [letter, [...rgb(word), letter === "c" ? 51 : 255]]));
+  const canvas = cellCanvas(arrays.length, names.length, set =>
+    arrays.forEach(({ rows, letters }, column) => rows.forEach((row, channel) => set(column, row, shades[letters[channel]]))),
   );
+  const height = Math.max(LOWEST_CELL, Math.min(TALLEST_CELL, Math.floor(620 / names.length)));
+  const every = (items, step) => [...items.keys()].filter(index => index % step === 0);
+  const rowLabels = every(names, Math.ceil(15 / height)).map(row => axisLabel(names[row], "top", (row + 0.5) / names.length));
+  const [marker, shotLabels] = [element("div", { className: "marker" }), element("div", { className: "column-labels" })];
+  const link = element("a", { className: "cell-link", draggable: false, tabIndex: -1 }, canvas, marker);
+  const sheet = element("div", { className: "sheet" }, link, shotLabels);
+  const scroller = element("div", { className: "scrolls from-right" }, sheet);
+  let width;
+  const map = element(
+    "div",
+    { className: "map", role: "img", ariaLabel: "Health map", style: `--name-letters: ${Math.max(...names.map(name => name.length))}` },
+    element("div", { className: "row-labels", style: `height: ${height * names.length}px` }, ...rowLabels),
+    scroller,
+  );
+  Object.assign(link.style, { height: `${height * names.length}px` });
+  whenSized(map.appendChild(element("div", { className: "gauge" })), room => {
+    width = Math.max(NARROWEST_CELL, Math.min(WIDEST_CELL, Math.floor(room / arrays.length)));
+    const [gapX, gapY] = [width, height].map(size => (size > 6 ? 1 : 0));
+    sheet.style = `width: ${width * arrays.length}px; --width: ${width}px; --height: ${height}px; --gap-x: ${gapX}px; --gap-y: ${gapY}px`;
+    const letters = Math.min(20, Math.max(...arrays.map(({ shot }) => shot.length)));
+    const fromLatest = every(arrays, Math.ceil((14 + 8 * letters) / width)).map(index => arrays.length - 1 - index);
+    const fits = column => column === arrays.length - 1 || (column + 1) * width >= 8 * letters;
+    shotLabels.replaceChildren(...fromLatest.filter(fits).map(column => axisLabel(arrays[column].shot, "right", 1 - (column + 1) / arrays.length)));
+  });
+  withTooltip(link, (x, y) => {
+    const [column, row] = [Math.floor(x / width), Math.floor(y / height)];
+    const array = arrays[column];
+    const channel = array?.rows.indexOf(row) ?? -1;
+    marker.style = `left: ${column * width}px; top: ${row * height}px`;
+    if (channel >= 0 && array.link) Object.assign(link, { href: pageOf(array, channel), shot: array.shot });
+    else link.removeAttribute("href");
+    if (channel < 0) return "";
+    const lines = [`Shot ${array.shot} (${fileName(array.file)})`, `${array.names[channel]}: ${finding(array, channel)}`];
+    return [...lines, array.reason, !array.link && "This shot has no page."].filter(Boolean).join("\n");
+  });
+  return map;
+}
+
+// The map of the latest shots, with a choice of earlier ranges.
+function pagedMap(diagnostic) {
+  const { names, arrays } = diagnostic;
+  const holder = element("div", {});
+  const ranges = element("select", { ariaLabel: "Shots on the map", hidden: arrays.length <= SHOTS_PER_MAP });
+  const upTo = stop => arrays.slice(Math.max(0, stop - SHOTS_PER_MAP), stop);
+  for (let stop = arrays.length; stop > 0; stop -= SHOTS_PER_MAP) {
+    ranges.add(new Option(`Shots ${upTo(stop)[0].shot} to ${arrays[stop - 1].shot}`, stop, false, stop === diagnostic.stop));
+  }
+  ranges.onchange = () => holder.replaceChildren(healthMap(names, upTo((diagnostic.stop = Number(ranges.value)))));
+  ranges.onchange();
+  const legend = Object.values(STATES).map(word => element("span", { className: `key ${word}` }, word));
+  return element("div", {}, element("p", { className: "note" }, ...legend, ranges), holder);
+}
+
+// The channels that were ever flagged: first those that still are, the most recently broken at the top.
+function faultyChannels({ names, arrays }) {
+  const tallies = names.map(name => ({ name, judged: 0, flagged: 0, findings: new Map() }));
+  arrays.forEach((array, column) =>
+    array.rows.forEach((row, channel) => {
+      const [tally, letter] = [tallies[row], array.letters[channel]];
+      if (letter !== "c" && !isFlagged(letter)) return;
+      tally.judged++;
+      if (letter === "c") return void (tally.since = undefined);
+      const [found, place] = [finding(array, channel), { array, channel, column }];
+      tally.findings.set(found, (tally.findings.get(found) ?? 0) + 1);
+      Object.assign(tally, { flagged: tally.flagged + 1, first: tally.first ?? place, since: tally.since ?? place, latest: place });
+    }),
+  );
+  const rank = ({ since, latest }) => (since ? arrays.length + since.column : latest.column);
+  return tallies.filter(tally => tally.flagged).sort((one, other) => rank(other) - rank(one));
+}
+
+function faultyChannelCells({ name, judged, flagged, findings, first, since, latest }) {
+  const commonest = [...findings].sort((one, other) => other[1] - one[1]).slice(0, 3);
+  const link = ({ array, channel }) => shotLink(array, channel);
+  return [
+    cell("name", name),
+    since ? cell("incorrect state", "faulty since ", link(since)) : cell("", "last faulty in ", link(latest)),
+    cell("", link(first)),
+    cell("count", `${flagged} of ${judged}`),
+    cell("text", commonest.map(([found, count]) => `${found} (${count})`).join(", ")),
+  ];
+}
+
+function eventCells({ array, channel, event }) {
+  const note = reviewNote(array, channel);
+  return [
+    cell("", shotLink(array, channel)),
+    cell("name", array.names[channel]),
+    cell(note ? "withdrawn" : `state ${event === "broke" ? "incorrect" : "correct"}`, event),
+    cell("text", event === "broke" || note ? finding(array, channel) : ""),
+  ];
 }
 
 function diagnosticCard(diagnostic) {
-  const { array, names, entries } = diagnostic;
-  const failing = failingChannels(diagnostic);
-  const headings = ["Fails most", "Shots flagged", "", "Findings", "Latest shot"];
-  const head = element("tr", {}, ...headings.map((text, index) => element("th", { className: index === 1 ? "number" : "" }, text)));
-  const body = element("tbody", { className: "failing" });
-  const table = element("table", { hidden: !failing.length }, element("thead", {}, head), body);
-  const legend = Object.values(VERDICTS).map(verdict => element("span", { className: `key ${verdict}` }, verdict));
-  const size = `${counted(names.length, "channel")} in ${counted(entries.length, "shot")}`;
-  const card = element(
+  const { array, instrument, names, arrays } = diagnostic;
+  const events = arrays.toReversed().flatMap(array => array.events.map(([channel, event]) => ({ array, channel, event })));
+  const faulty = faultyChannels(diagnostic);
+  const latest = arrays.at(-1);
+  const state = isUnjudged(latest) ? "is unjudged" : `has ${counted(flaggedIn(latest).length, "flagged channel")}`;
+  const lists = [
+    table("events", ["Shot", "Channel", "Event", "Finding"], events, eventCells, 10),
+    table("faulty", ["Channel", "State", "First faulty shot", "Shots flagged", "Findings"], faulty, faultyChannelCells, 10),
+  ];
+  return element(
     "section",
     { className: "card health" },
-    element("h2", {}, `${array} · ${names[0]} to ${names.at(-1)}`),
-    element("p", { className: "note" }, ...(entries.length > 1 ? legend : []), size),
-    element(
-      "div",
-      { className: entries.length <= SHOTS_BESIDE_TABLE ? "columns" : "" },
-      ...(entries.length > 1 ? [pagedMap(diagnostic)] : []),
-      element("div", {}, table),
-    ),
+    element("h2", {}, [instrument, array, `${names[0]} to ${names.at(-1)}`].filter(Boolean).join(" · ")),
+    element("p", { className: "note size" }, `${counted(names.length, "channel")} in ${counted(arrays.length, "shot")}. The latest, `, shotLink(latest), `, ${state}.`),
+    element("div", { className: "lists" }, ...lists),
+    ...(arrays.length > 1 ? [pagedMap(diagnostic)] : []),
   );
-  showInPages(body, failing, failingRow, 15, table);
-  return card;
 }
 
-function shotRow(entry) {
-  const { shot, link, layout, flagged, overruled } = entry;
+function flaggedIn({ names, letters }) {
+  return names.filter((_, channel) => isFlagged(letters[channel]));
+}
+
+function shotRow(array) {
+  const { flagged, letters, checked, decided, overruled, differing } = array;
+  const unjudged = countOf(letters, "u");
+  const listed = phrases(...flagged.slice(0, 6), flagged.length > 6 && "…");
+  const doubt = isUnjudged(array) ? `unjudged: ${whyUnjudged(array)}` : unjudged ? `${unjudged} unjudged` : "";
   return element(
     "tr",
     {},
-    cell("", element("a", { href: link }, shot || "open")),
-    cell("", layout.array),
-    cell("", element("span", { title: entry.file }, fileName(entry))),
-    cell("number", `${flagged.length} of ${layout.rows.length}`),
-    cell("", flagged.slice(0, 6).join(", "), flagged.length > 6 ? ", …" : ""),
-    cell("", overruled === null ? "" : overruled ? `${overruled} overruled` : "confirmed"),
+    cell("", shotLink(array), array.link ? "" : " (no page)"),
+    cell("name", array.array),
+    cell("name", element("span", { title: array.file }, fileName(array.file))),
+    cell("number", isUnjudged(array) && !flagged.length ? "–" : `${flagged.length} of ${letters.length - unjudged}`),
+    cell("text", listed, element("div", { className: "doubt" }, doubt)),
+    cell("", phrases(checked && "checked", overruled && `${overruled} overruled`, decided > overruled && `${decided - overruled} confirmed`, differing.length && `${differing.length} other than checked`)),
   );
 }
 
 function showShots() {
   const wanted = byId("filter").value.trim().toLowerCase();
-  const entries = data.entries.filter(entry =>
-    [entry.shot, fileName(entry), entry.layout.array, ...entry.flagged].some(text => text.toLowerCase().includes(wanted)),
+  const arrays = latestFirst.filter(array =>
+    [array.shot, fileName(array.file), array.array, ...array.flagged].some(text => text.toLowerCase().includes(wanted)),
   );
-  if (byId("worst-first").checked) entries.sort((one, other) => other.flagged.length - one.flagged.length);
-  showInPages(byId("shots"), entries, shotRow, 100, byId("shots").parentNode);
+  if (byId("worst-first").checked) arrays.sort((one, other) => other.flagged.length - one.flagged.length);
+  showInPages(byId("shots"), arrays, shotRow, 100, byId("shots").closest(".scrolls"));
+  byId("all-shots").hidden = !data.arrays.length;
+}
+
+const leftOut = state => data.leftOut.filter(input => input.state === state).reverse();
+
+function showInputsWithoutVerdicts() {
+  const card = (id, heading, headings, items, cellsOf) =>
+    element("section", { className: "card", id, hidden: !items.length }, element("h2", {}, heading), table("", headings, items, cellsOf, 5));
+  const inputCells = ({ file, cause }) => [cell("name", file), cell("text", cause)];
+  const unjudgedCells = array => [cell("", shotLink(array)), cell("name", array.array), cell("name", array.file), cell("text", whyUnjudged(array))];
+  const [failed, skipped, unjudged] = [leftOut("failed"), leftOut("skipped"), latestFirst.filter(isUnjudged)];
+  byId("problems").append(
+    card("failed", `${counted(failed.length, "input")} failed`, ["File", "Cause"], failed, inputCells),
+    card("unjudged", `${counted(unjudged.length, "array")} unjudged`, ["Shot", "Array", "File", "Cause"], unjudged, unjudgedCells),
+  );
+  byId("skipped").replaceWith(card("skipped", `${counted(skipped.length, "file")} skipped`, ["File", "Cause"], skipped, inputCells));
+  const withoutPage = data.arrays.filter(array => !array.link).length;
+  Object.assign(byId("without-page"), {
+    hidden: !withoutPage,
+    textContent: `No page of traces for ${counted(withoutPage, "array")}. The verdicts are shown here; for the pages, clean those shots again with --report.`,
+  });
 }
 
 function showCampaign() {
-  data.entries.forEach(applyReview);
-  showInPages(byId("diagnostics"), largestFirst, diagnosticCard, 20);
+  for (const array of data.arrays) array.flagged = flaggedIn(array);
+  const shots = [[shotPlaces.size, shotPlaces.size === 1 ? "shot" : "shots"]];
+  showTiles(data.arrays.map(array => array.letters), shots, ["failed", "skipped"].map(state => [leftOut(state).length, state]));
+  showInPages(byId("diagnostics"), diagnostics, diagnosticCard, 20);
   showShots();
 }
 
 byId("filter").oninput = byId("worst-first").onchange = showShots;
+showInputsWithoutVerdicts();
+review.refresh();

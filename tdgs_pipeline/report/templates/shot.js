@@ -1,142 +1,243 @@
 const channels = data.channels;
-const rows = channels.map((_, row) => row);
-const having = verdict => rows.filter(row => channels[row].verdict === verdict);
-const modelLabels = labelsOfVerdicts(channels.map(channel => channel.verdict[0]).join(""));
-const keys = reviewKeys({ ...data, names: channels.map(channel => channel.name) });
-const review = new Review(byId("campaign")?.href ?? "", showLabels);
-const currentLabels = () => review.labels(keys) ?? modelLabels;
-const ownLine = row => ({ row, colour: colour(channels[row].verdict) });
+const rows = [...channels.keys()];
+const array = {
+  shot: data.shot,
+  array: data.array,
+  file: data.file,
+  verdicts: data.verdicts,
+  names: channels.map(channel => channel.name),
+  checksums: document.querySelector("meta[name=tdgs-checksums]").content,
+};
+const review = new Review([array], {
+  fileName: `labels-${data.shot.replace(/[^\w.-]+/g, "_") || "shot"}.csv`,
+  scope: "this shot",
+  onChange: showReview,
+});
+const stateOf = row => STATES[array.letters[row]];
+const having = letters => rows.filter(row => letters.includes(array.letters[row]));
+const shadedIn = row => channels[row].findings.flatMap(finding => finding.intervals);
+const once = (make, made = []) => row => (made[row] ??= make(row));
+const LISTED_INTERVALS = 3;
+const MOST_RELEVANT_FIRST = {
+  channel: () => 0,
+  score: row => -(channels[row].score ?? -1),
+  limit: row => Math.abs((channels[row].score ?? Infinity) - data.scoreLimit),
+};
 
-function overrule(row, letter) {
-  const labels = currentLabels();
-  review.set(keys, labels.slice(0, row) + letter + labels.slice(row + 1));
+function orderedRows() {
+  const rank = MOST_RELEVANT_FIRST[byId("order").value];
+  return rows.toSorted((one, other) => rank(one) - rank(other) || one - other);
 }
 
-function showLabels() {
-  byId("reviewed").checked = review.labels(keys) !== null;
-  for (const node of document.querySelectorAll(".thumbnail, .choices")) node.showLabel();
+// With enough digits to tell it from the limit.
+function scoreText(row) {
+  const { score } = channels[row];
+  return score === null ? "" : score.toFixed(Math.abs(score - data.scoreLimit) < 0.001 ? 6 : 3);
+}
+
+function verdictText(row) {
+  return channels[row].findings.map(finding => finding.fault).join(", ") || STATES[array.verdicts[row]];
 }
 
 function choices(row) {
-  const buttons = Object.entries(LABELS).map(([letter, word]) =>
-    element("button", { className: word, value: letter, onclick: () => overrule(row, letter) }, word),
-  );
-  const showLabel = () => buttons.forEach(own => own.setAttribute("aria-pressed", own.value === currentLabels()[row]));
-  showLabel();
-  return element("span", { className: "choices", title: "Your label for this channel", showLabel }, ...buttons);
-}
-
-function comparison(row) {
-  const { name, verdict, finding, score, partners, sharedRange, faultyBins: shaded } = channels[row];
-  const lines = partners.map((partner, rank) => ({ row: partner, colour: colour(`partner-${rank}`), opacity: 0.85 }));
-  // The blue of a correct channel would be lost among its partners.
-  const own = verdict === "correct" ? { row, colour: colour("ink") } : ownLine(row);
-  const legend = [own, ...lines].map(line =>
-    element("span", { className: "key", style: `--own: ${line.colour}` }, channels[line.row].name),
-  );
-  const overlaid = [...lines.reverse(), { ...own, opacity: 0.7 }];
-  const scoreNote = element("span", { className: "note" }, score === null ? "" : ` · score ${score.toFixed(3)}`);
-  return element(
-    "article",
-    { className: `comparison ${verdict}` },
-    element("div", {}, element("h3", {}, name), finding, scoreNote),
-    element("div", { className: "beside" }, element("span", { className: "note" }, ...legend), choices(row)),
-    tracePlot(element("canvas", {}), { lines: [own], range: data.ranges[row], shaded }),
-    tracePlot(element("canvas", {}), { lines: overlaid, range: sharedRange, shaded }),
-  );
-}
-
-function lookCloser(row) {
-  byId("closer-content").replaceChildren(comparison(row));
-  byId("closer").showModal();
-}
-
-function thumbnail(row) {
-  const { name, verdict, fault, finding, faultyBins: shaded } = channels[row];
-  const badge = element("b", {});
-  const node = element(
-    "button",
-    { title: `${name}: ${finding}`, onclick: () => lookCloser(row) },
-    element("div", {}, element("span", {}, name), badge),
-    tracePlot(element("canvas", {}), { lines: [ownLine(row)], range: data.ranges[row], shaded, axes: false }),
-  );
-  node.showLabel = () => {
-    const letter = currentLabels()[row];
-    const overruled = letter !== modelLabels[row];
-    node.className = `thumbnail ${overruled ? `overruled ${LABELS[letter]}` : verdict}`;
-    badge.textContent = overruled ? `→ ${LABELS[letter]}` : verdict === "correct" ? "" : (fault ?? verdict);
+  const decide = (label, text, className) => element("button", { className, value: label, onclick: () => review.decide(array, row, label) }, text);
+  const buttons = [..."ci?"].map(label => decide(label, STATES[label], STATES[label]));
+  const undo = decide("-", "undo", "undo");
+  const node = element("span", { className: "choices" }, element("span", { className: "note" }, "Your label:"), ...buttons, undo);
+  node.follow = () => {
+    for (const button of buttons) button.setAttribute("aria-pressed", button.value === array.labels[row]?.label);
+    undo.disabled = !array.labels[row]?.decided;
   };
-  node.showLabel();
   return node;
 }
 
-function drawOverview() {
-  const trusted = [...having("correct"), ...having("unjudged")];
-  const opacity = Math.max(0.08, Math.min(0.7, 3 / Math.sqrt(trusted.length)));
-  const incorrect = byId("with-incorrect").checked ? having("incorrect") : [];
-  byId("overview").replaceWith(byId("overview").cloneNode());
-  tracePlot(byId("overview"), {
-    lines: [
-      // Underneath, and fainter when many: a few wild channels would bury the plasma.
-      ...incorrect.map(row => ({ ...ownLine(row), opacity: Math.max(0.25, Math.min(0.8, 2.5 / incorrect.length)) })),
-      ...trusted.map(row => ({ ...ownLine(row), opacity })),
-    ],
-    range: data.overviewRange,
-  });
+function findingLine({ fault, partner, count, intervals }, zoom) {
+  const around = (text, from, to, title) => {
+    const reach = Math.max((to - from) / 3, (from === to ? 100 : 12) * data.step);
+    return element("button", { title, onclick: () => zoom.show([from - reach, to + reach]) }, text);
+  };
+  const interval = ([from, to]) =>
+    element(
+      "span",
+      { className: "interval" },
+      around(from, +from, +from, "Zoom to the start"),
+      around("to", +from, +to, "Zoom to the interval"),
+      around(`${to} s`, +to, +to, "Zoom to the end"),
+    );
+  const name = partner === null ? fault : `${fault} ${fault === "swapped" ? "with" : "of"} ${array.names[partner]}`;
+  const line = element("div", { className: "finding" }, element("b", {}, name), " ", ...intervals.slice(0, LISTED_INTERVALS).map(interval));
+  const joined = count > intervals.length ? `, joined into ${intervals.length}` : "";
+  const rest = element("button", { className: "rest" }, `all ${counted(count, "interval")}${joined}`);
+  rest.onclick = () => rest.replaceWith(...intervals.slice(LISTED_INTERVALS).map(interval));
+  if (count > LISTED_INTERVALS) line.append(rest);
+  return line;
 }
 
-function matrixImage(similarity, size) {
-  const rgb = name => colour(name).match(/\w\w/g).map(hex => parseInt(hex, 16));
-  const [dissimilar, similar, absent] = ["incorrect", "correct", "rule"].map(rgb);
-  const pixels = new ImageData(size, size);
-  similarity.forEach((probability, index) => {
-    const strength = Number.isNaN(probability) ? 1 : Math.abs(2 * probability - 1);
-    const end = Number.isNaN(probability) ? absent : probability < 0.5 ? dissimilar : similar;
-    pixels.data.set([...end, 255 * strength], 4 * index);
+// A channel alone, and among its closest partners or beside the `chosen` one.
+function comparison(row, chosen) {
+  const { name, score, basis, event, findings, sharedRange } = channels[row];
+  const partners = chosen === undefined ? channels[row].partners : [chosen];
+  const partnerLines = partners.map((partner, rank) => ({ row: partner, colour: colour(`partner-${rank}`), opacity: 0.85 }));
+  // The blue of a correct channel would be lost among its partners.
+  const line = () => ({ row, colour: colour(array.letters[row] === "c" ? "ink" : stateOf(row)), opacity: 0.85 });
+  const [zoom, shaded, labels] = [new Zoom(), shadedIn(row), choices(row)];
+  const [state, legend] = [element("span", { className: "state" }), element("span", { className: "note" })];
+  const facts = phrases(score !== null && `score ${scoreText(row)} (limit ${data.scoreLimit})`, event && `${event} in this shot`);
+  const node = element(
+    "article",
+    {},
+    element("div", { className: "beside wide" }, element("div", {}, element("h3", {}, name), state, element("span", { className: "note" }, facts)), labels),
+    element("div", { className: "findings" }, ...findings.map(finding => findingLine(finding, zoom))),
+    element("div", { className: "beside" }, legend, zoom.controls),
+    zoom.plot(() => ({ lines: [line()], shaded, scaled: [row] }), time => readout([row], time)),
+    zoom.plot(
+      () => ({ lines: [...partnerLines.toReversed(), line()], shaded, scaled: [row, ...partners], range: chosen === undefined && sharedRange }),
+      time => readout([row, ...partners], time),
+    ),
+  );
+  node.follow = () => {
+    labels.follow();
+    state.textContent = phrases(`${STATES[array.verdicts[row]]} ${BASES[basis] ?? ""}`.trim(), reviewNote(array, row));
+    if (node.className === `comparison ${stateOf(row)}`) return;
+    node.className = `comparison ${stateOf(row)}`;
+    legend.replaceChildren(...[line(), ...partnerLines].map(each => element("span", { className: "key", style: `--key: ${each.colour}` }, array.names[each.row])));
+    zoom.redraw();
+  };
+  node.follow();
+  return node;
+}
+
+function lookCloser(row, chosen) {
+  const order = orderedRows();
+  const place = order.indexOf(row);
+  removePlots(byId("closer-content"));
+  byId("closer-content").append(comparison(row, chosen));
+  byId("place").textContent = `${place + 1} of ${rows.length}, ${byId("order").selectedOptions[0].text}`;
+  for (const [id, step] of [["previous", -1], ["next", 1]]) byId(id).onclick = () => lookCloser(order.at((place + step) % rows.length));
+  if (!byId("closer").open) byId("closer").showModal();
+}
+
+function thumbnail(row) {
+  const { name, partners, sharedRange, basis } = channels[row];
+  const [badge, picture] = [element("b", {}), element("div", {})];
+  const node = element(
+    "button",
+    { title: `${name}: ${verdictText(row)} ${BASES[basis] ?? ""}`, onclick: () => lookCloser(row) },
+    element("div", {}, element("span", { className: "name" }, element("bdi", {}, name)), element("span", { className: "score" }, scoreText(row))),
+    picture,
+    badge,
+  );
+  node.follow = () => {
+    const className = `thumbnail ${stateOf(row)}${reviewNote(array, row) && " overruled"}`;
+    const verdict = array.verdicts[row] === "c" ? "" : verdictText(row);
+    badge.textContent = reviewNote(array, row) || phrases(verdict, basis in BASES && basis, array.labels[row]?.decided && "✓");
+    if (node.className === className) return;
+    node.className = className;
+    const lines = [...partners.map(partner => ({ row: partner, colour: colour("faint") })), { row, colour: colour(stateOf(row)) }];
+    picture.replaceChildren(sketch({ lines, shaded: shadedIn(row) }, sharedRange));
+  };
+  node.follow();
+  return node;
+}
+
+function overviewContent() {
+  const [trusted, doubted] = [having("cu?"), byId("with-incorrect").checked ? having("i") : []];
+  const lines = (drawn, opacity) => drawn.map(row => ({ row, colour: colour(stateOf(row)), opacity }));
+  return {
+    lines: [
+      // Underneath, and fainter when many: a few wild channels would bury the plasma.
+      ...lines(doubted, Math.max(0.25, Math.min(0.8, 2.5 / doubted.length))),
+      ...lines(trusted, Math.max(0.08, Math.min(0.7, 3 / Math.sqrt(trusted.length)))),
+    ],
+    scaled: trusted.length ? trusted : rows,
+    range: data.overviewRange,
+  };
+}
+
+function drawOverview() {
+  const plot = overviewZoom.plot(overviewContent, (time, value) => {
+    const distances = overviewContent().lines.map(({ row }) => {
+      const { low, high } = pointNear(row, time);
+      return { row, distance: Math.max(low - value, value - high) };
+    });
+    const nearest = distances.reduce((best, each) => (each.distance < best.distance ? each : best), { distance: Infinity }).row;
+    return nearest === undefined ? "" : readout([nearest], time);
   });
-  const image = element("canvas", { width: size, height: size });
-  image.getContext("2d").putImageData(pixels, 0, 0);
-  return image;
+  byId("overview").append(plot);
+  byId("overview-note").append(overviewZoom.controls);
 }
 
 function drawMatrix() {
-  const canvas = byId("matrix");
-  const similarity = unpack(data.similarity, Uint8Array);
-  const size = Math.sqrt(similarity.length);
-  const image = matrixImage(similarity, size);
-  const left = 34;
-  const side = () => Math.min(canvas.clientWidth - left - 8, canvas.clientHeight - 36);
-  painted(canvas, context => {
-    context.imageSmoothingEnabled = size > side() * devicePixelRatio;
-    context.drawImage(image, left, 0, side(), side());
-    for (const [number, text] of ticks(1, channels.length, Math.min(6, channels.length - 1))) {
-      const position = ((number - 0.5) / data.pooled / size) * side();
-      writeLabel(context, text, left - 5, Math.max(position, 6), "right");
-      writeLabel(context, text, left + position, side() + 13, "center");
-    }
-    writeLabel(context, "channel number", left + side() / 2, side() + 28, "center");
+  const codes = unpack(data.similarity, Uint8Array);
+  const size = Math.sqrt(codes.length);
+  const [alike, unlike, absent] = ["correct", "incorrect", "rule"].map(rgb);
+  const limit = data.scoreLimit;
+  const shades = Array.from({ length: 256 }, (_, code) => {
+    const excess = 1 - code / 254 - limit;
+    return code === 255 ? [...absent, 255] : excess > 0 ? [...unlike, (255 * excess) / (1 - limit)] : [...alike, (-255 * excess) / limit];
   });
+  const canvas = cellCanvas(size, size, set => codes.forEach((code, index) => set(index % size, Math.floor(index / size), shades[code])));
+  const every = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000].find(step => rows.length <= 7 * step);
+  const labels = side => rows.filter(row => (row + 1) % every === 0).map(row => axisLabel(String(row + 1), side, (row + 0.5) / data.pooled / size));
+  canvas.classList.toggle("crowded", size > 380);
+  byId("matrix").append(element("div", { className: "row-labels" }, ...labels("top")), canvas, element("div", { className: "column-labels" }, ...labels("left")));
+  const moreSuspectFirst = (one, other) => MOST_RELEVANT_FIRST.score(one) - MOST_RELEVANT_FIRST.score(other);
+  let pair;
   withTooltip(canvas, (x, y) => {
-    const cell = [y, x - left].map(position => Math.floor((position / side()) * size));
-    if (cell.some(index => index < 0 || index >= size)) return "";
-    const probability = similarity[cell[0] * size + cell[1]];
-    const pair = cell.map(index => channels[index * data.pooled].name).join(" and ");
-    return `${pair}: ${Number.isNaN(probability) ? "not compared" : probability.toFixed(2)}`;
+    const cell = [y, x].map(position => Math.max(0, Math.min(size - 1, Math.floor((position / canvas.getBoundingClientRect().width) * size))));
+    const code = codes[cell[0] * size + cell[1]];
+    pair = cell.map(index => rows.slice(index * data.pooled, (index + 1) * data.pooled).sort(moreSuspectFirst)[0]).sort(moreSuspectFirst);
+    return `${pair.map(row => array.names[row]).join(" and ")}: ${code === 255 ? "not compared" : (1 - code / 254).toFixed(2)}`;
   });
+  canvas.onclick = () => lookCloser(pair[0], pair[0] === pair[1] ? undefined : pair[1]);
 }
 
-byId("reviewed").onchange = ({ target }) => {
-  const keep = target.checked || (currentLabels() !== modelLabels && !confirm("Discard your overrulings in this shot?"));
-  review.set(keys, keep ? currentLabels() : null);
+const [comparisonOf, thumbnailOf] = [once(comparison), once(thumbnail)];
+const overviewZoom = new Zoom();
+let overviewLetters = null;
+
+function showReview() {
+  Object.assign(byId("checked"), { checked: array.checked, indeterminate: !array.checked && array.labels.some(given => given.checked) });
+  showTiles([array.letters]);
+  const lists = { flagged: having("i"), cleared: having("c?").filter(row => isFlagged(array.verdicts[row])) };
+  for (const [id, listed] of Object.entries(lists)) {
+    showInPages(byId(id), listed, row => comparisonOf(row), 24);
+    byId(id).closest("section").hidden = !listed.length;
+    byId(`${id}-count`).textContent = listed.length;
+  }
+  showInPages(byId("channels"), orderedRows(), row => thumbnailOf(row), 512);
+  for (const node of document.querySelectorAll(".thumbnail, .comparison")) node.follow();
+  if (overviewLetters !== array.letters) overviewZoom.redraw();
+  overviewLetters = array.letters;
+}
+
+// The link is there only when the campaign's page is: this page was opened from it, or lies where it was written.
+function showCampaignLink() {
+  const here = new URL(location.href);
+  const unmoved = here.protocol === "file:" && unescape(here.pathname) === unescape(new URL(data.campaign.from).pathname);
+  if (!here.searchParams.has("campaign") && !unmoved) return;
+  byId("subtitle").prepend(element("a", { href: data.campaign.link, shot: data.shot }, "← All shots"), " · ");
+}
+
+byId("checked").onchange = ({ target }) => {
+  if (target.checked) return review.check(array);
+  const question = `Keep the labels that differ from the verdicts (${array.differing.length}) as your decisions?`;
+  review.uncheck(array, array.differing.length > 0 && confirm(question));
 };
 byId("closer").onclick = ({ target, offsetX, offsetY }) => {
   const outside = offsetX < 0 || offsetY < 0 || offsetX > target.offsetWidth || offsetY > target.offsetHeight;
-  if (target === byId("closer") && outside) target.close();
+  if (target === byId("closer") && outside && pressedBackdrop) target.close();
 };
-byId("with-incorrect").onchange = drawOverview;
+// A drag that leaves a plot must not close the dialog.
+let pressedBackdrop = false;
+byId("closer").onpointerdown = ({ target }) => (pressedBackdrop = target === byId("closer"));
+byId("closer").onclose = () => byId("tooltip").togglePopover(false);
+onkeydown = ({ key, altKey }) => byId("closer").open && !altKey && byId({ ArrowLeft: "previous", ArrowRight: "next" }[key])?.click();
+byId("with-incorrect").onchange = () => overviewZoom.redraw();
+byId("order").onchange = showReview;
+review.refresh();
 drawOverview();
 drawMatrix();
-if (byId("flagged")) showInPages(byId("flagged"), having("incorrect"), comparison, 40);
-showInPages(byId("channels"), rows, thumbnail, 512);
+if (data.campaign) showCampaignLink();
 const linkedRow = Number(new URLSearchParams(location.search).get("channel")) - 1;
 if (channels[linkedRow]) lookCloser(linkedRow);

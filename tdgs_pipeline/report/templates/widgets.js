@@ -1,10 +1,17 @@
-const LABEL_FONT = "12px system-ui, sans-serif";
+// One letter per channel stands for its verdict or, after a review, its label.
+const STATES = { c: "correct", i: "incorrect", m: "missing", u: "unjudged", "?": "unknown" };
+const BASES = { history: "by its history", list: "by the laboratory's list" };
+const isFlagged = letter => letter === "i" || letter === "m";
 const byId = id => document.getElementById(id);
 const pageStyle = getComputedStyle(document.documentElement);
 const knownColours = {};
 const colour = name => (knownColours[name] ??= pageStyle.getPropertyValue(`--${name}`).trim());
+const rgb = name => colour(name).match(/\w\w/g).map(hex => parseInt(hex, 16));
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const shortened = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);
+const fileName = path => path.split(/[\\/]/).at(-1);
+const sum = (items, count) => items.reduce((total, item) => total + count(item), 0);
+const countOf = (letters, letter) => letters.split(letter).length - 1;
+const phrases = (...parts) => parts.filter(Boolean).join(", ");
 
 // Strings among the children become text nodes, so users' text is never read as markup.
 function element(tag, properties, ...children) {
@@ -13,47 +20,68 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-// Shows `size` items at a time, with a button after `anchor` for the next ones.
-function showInPages(container, items, render, size, anchor = container) {
-  let shown = 0;
-  const more = element("button", { className: "more" });
-  more.onclick = () => {
-    container.append(...items.slice(shown, (shown += size)).map(render));
-    more.textContent = `Show more (${items.length - shown} left)`;
-    more.hidden = shown >= items.length;
-  };
-  container.replaceChildren();
-  if (anchor.nextElementSibling?.matches(".more")) anchor.nextElementSibling.remove();
-  anchor.after(more);
-  more.onclick();
+function showTiles(lettersOfArrays, before = [], after = []) {
+  const states = Object.entries(STATES).map(([letter, word]) => [sum(lettersOfArrays, letters => countOf(letters, letter)), word]);
+  const tiles = [...before, ...states, ...after].filter(([count, word]) => count || word.endsWith("correct"));
+  byId("tiles").replaceChildren(
+    ...tiles.map(([count, word]) =>
+      element("div", { className: `tile ${word}` }, element("b", {}, count.toLocaleString("en")), " ", element("span", {}, word)),
+    ),
+  );
 }
 
-// Calls paint(context, width, height), in CSS pixels, whenever the canvas gets a size.
-function painted(canvas, paint) {
-  new ResizeObserver(([{ contentRect: { width, height } }]) => {
-    if (!width || !height) return;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    const context = canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
-    paint(context, width, height);
-  }).observe(canvas);
+// Shows the first `size` items, or as many as the container showed before, and a button after `anchor` for more.
+function showInPages(container, items, render, size, anchor = container) {
+  container.shown ??= size;
+  const nodes = items.slice(0, container.shown).map(render);
+  if (nodes.length !== container.children.length || nodes.some((node, index) => node !== container.children[index])) {
+    container.replaceChildren(...nodes);
+  }
+  if (anchor.nextElementSibling?.matches(".more")) anchor.nextElementSibling.remove();
+  const onclick = () => {
+    container.shown *= 4;
+    showInPages(container, items, render, size, anchor);
+  };
+  const left = items.length - nodes.length;
+  if (left) anchor.after(element("button", { className: "more", onclick }, `Show more (${left.toLocaleString("en")} left)`));
+}
+
+// Calls draw(width, height), in CSS pixels, whenever the node gets a new size.
+function whenSized(node, draw) {
+  new ResizeObserver(([{ contentRect: { width, height } }]) => width && height && draw(width, height)).observe(node);
+  return node;
+}
+
+// Where the middle of the pointer's screen pixel lies in a node. Whole CSS pixels would miss narrow cells.
+function pointerIn(node, { clientX, clientY }) {
+  const { left, top } = node.getBoundingClientRect();
+  const middle = position => (Math.floor(position * devicePixelRatio + 0.01) + 0.5) / devicePixelRatio;
+  return [middle(clientX) - left, middle(clientY) - top];
+}
+
+// Shows describe(x, y) beside the pointer, unless it is empty. A press counts too, since a finger does not hover.
+function withTooltip(node, describe) {
+  const tooltip = byId("tooltip");
+  node.onpointerleave = () => tooltip.togglePopover(false);
+  node.onpointermove = node.onpointerdown = event => {
+    tooltip.textContent = describe(...pointerIn(node, event));
+    tooltip.togglePopover(Boolean(tooltip.textContent));
+    const below = event.clientY + 16 + tooltip.offsetHeight < innerHeight;
+    tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 16, innerWidth - tooltip.offsetWidth - 20))}px`;
+    tooltip.style.top = `${event.clientY + (below ? 16 : -16 - tooltip.offsetHeight)}px`;
+  };
+}
+
+// A canvas with one pixel per cell, for CSS to enlarge. paint(set) calls set(column, row, rgba).
+function cellCanvas(columns, rows, paint) {
+  const pixels = new ImageData(columns, rows);
+  paint((column, row, rgba) => pixels.data.set(rgba, 4 * (row * columns + column)));
+  const canvas = element("canvas", { className: "cells", width: columns, height: rows });
+  canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
 }
 
-function writeLabel(context, text, x, y, align) {
-  Object.assign(context, { font: LABEL_FONT, fillStyle: colour("muted"), textAlign: align, textBaseline: "middle" });
-  context.fillText(text, x, y);
-}
-
-// Shows describe(x, y) beside the pointer, unless it is empty.
-function withTooltip(canvas, describe) {
-  const tooltip = byId("tooltip");
-  canvas.onmouseleave = () => (tooltip.hidden = true);
-  canvas.onmousemove = event => {
-    tooltip.textContent = describe(event.offsetX, event.offsetY);
-    tooltip.hidden = !tooltip.textContent;
-    tooltip.style.left = `${Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20)}px`;
-    tooltip.style.top = `${event.clientY + 14}px`;
-  };
+// The text at a share of the way along an axis of cells.
+function axisLabel(text, side, share) {
+  return element("span", { title: text, style: `${side}: ${100 * share}%` }, element("bdi", {}, text));
 }
