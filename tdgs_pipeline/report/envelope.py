@@ -45,7 +45,7 @@ class Envelope:
         needed = np.vstack([self.ranges[[*whole]], self._bulk[[*beside]]])
         return _widened(needed, self.ranges[[*whole, *beside]])
 
-    def range_of_most(self, rows: Sequence[int], guests: Sequence[int]) -> tuple[float, float]:
+    def range_of_most(self, rows: Sequence[int], guests: Sequence[int] = ()) -> tuple[float, float]:
         """A range for `rows` that a brief peak, such as a disruption, and the `guests` widen only a little."""
         return _widened(self._bulk[[*rows]], self.ranges[[*rows, *guests]])
 

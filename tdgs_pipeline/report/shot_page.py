@@ -92,6 +92,7 @@ def _channel(
         ],
         "partners": partners,
         "sharedRange": traces.range_showing([row], partners),
+        "thumbnailRange": traces.range_of_most([row, *partners]),
     }
 
 

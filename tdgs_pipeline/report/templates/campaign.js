@@ -146,7 +146,7 @@ function diagnosticCard(diagnostic) {
   const state = isUnjudged(latest) ? "is unjudged" : `has ${counted(flaggedIn(latest).length, "flagged channel")}`;
   const lists = [
     table("events", ["Shot", "Channel", "Event", "Finding"], events, eventCells, 10),
-    table("faulty", ["Channel", "State", "First faulty shot", "Shots flagged", "Findings"], faulty, faultyChannelCells, 10),
+    table("faulty", ["Channel", "State", "First faulty shot", "Shots flagged", "Findings"], faulty, faultyChannelCells, Math.min(40, Math.max(10, flaggedIn(latest).length))),
   ];
   return element(
     "section",

@@ -87,8 +87,8 @@ function comparison(row, chosen) {
     "article",
     {},
     element("div", { className: "beside wide" }, element("div", {}, element("h3", {}, name), state, element("span", { className: "note" }, facts)), labels),
-    element("div", { className: "findings" }, ...findings.map(finding => findingLine(finding, zoom))),
-    element("div", { className: "beside" }, legend, zoom.controls),
+    element("div", { className: "beside" }, element("div", { className: "findings" }, ...findings.map(finding => findingLine(finding, zoom))), zoom.controls),
+    legend,
     zoom.plot(() => ({ lines: [line()], shaded, scaled: [row] }), time => readout([row], time)),
     zoom.plot(
       () => ({ lines: [...partnerLines.toReversed(), line()], shaded, scaled: [row, ...partners], range: chosen === undefined && sharedRange }),
@@ -118,7 +118,7 @@ function lookCloser(row, chosen) {
 }
 
 function thumbnail(row) {
-  const { name, partners, sharedRange, basis } = channels[row];
+  const { name, partners, thumbnailRange, basis } = channels[row];
   const [badge, picture] = [element("b", {}), element("div", {})];
   const node = element(
     "button",
@@ -133,8 +133,8 @@ function thumbnail(row) {
     badge.textContent = reviewNote(array, row) || phrases(verdict, basis in BASES && basis, array.labels[row]?.decided && "✓");
     if (node.className === className) return;
     node.className = className;
-    const lines = [...partners.map(partner => ({ row: partner, colour: colour("faint") })), { row, colour: colour(stateOf(row)) }];
-    picture.replaceChildren(sketch({ lines, shaded: shadedIn(row) }, sharedRange));
+    const lines = [...partners.map(partner => ({ row: partner, colour: colour("partner-grey") })), { row, colour: colour(stateOf(row)) }];
+    picture.replaceChildren(sketch({ lines, shaded: shadedIn(row) }, thumbnailRange));
   };
   node.follow();
   return node;

@@ -83,7 +83,7 @@ function drawTraces(context, { left, top, width, height }, { lines, shaded = [] 
       const [from, to] = ends.map(time => Math.max(left - 2, Math.min(left + width + 2, x(time))));
       context.rect(from - 1, top, to - from + 2, height);
     }
-    context.fillStyle = `${colour(state)}24`;
+    context.fillStyle = `${colour(state)}1a`;
     context.fill();
   }
   Object.assign(context, { lineWidth: lineWidth * devicePixelRatio, lineJoin: "bevel" });
