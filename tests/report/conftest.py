@@ -28,7 +28,7 @@ def browser():
         pytest.skip("no chromium on PATH")
     playwright.expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"])
 
 
 @pytest.fixture(scope="package")

@@ -19,7 +19,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 RED = VERDICT_COLOURS[Verdict.INCORRECT]
 # Shot and row of each flagged cell on the map. No two touch, so that a screenshot tells them apart.
-FLAGGED = [(shot, shot % 11) for shot in range(101, 1101) if shot % 9 == 2]
+FLAGGED = [(shot, shot % 11) for shot in range(101, 1101) if (shot - 101) % 27 == 0]
 NOTE_CLICKS = """() => {
   window.opened = [];
   addEventListener("click", event => (opened.push(event.target.closest("a").href), event.preventDefault()));
@@ -54,10 +54,11 @@ def red_cells(page):
     scroller = page.locator(".map .scrolls")
     scroller.scroll_into_view_if_needed()
     box, (width, room) = scroller.bounding_box(), scroller.evaluate("node => [node.scrollWidth, node.clientWidth]")
-    for offset in range(0, width, room - 20):
+    for offset in range(0, width - 20, room - 20):
         scroller.evaluate("(node, left) => node.scrollLeft = left", offset + room - width)
         left, top = round(box["x"]), round(box["y"])
-        red = coloured(page.screenshot(clip={"x": left, "y": top, "width": room, "height": int(box["height"])}), RED)
+        clip = {"x": left, "y": top, "width": room, "height": int(box["height"])}
+        red = coloured(page.screenshot(clip=clip, style="#tooltip, .marker { visibility: hidden }"), RED)
         cells = sorted(ndimage.find_objects(ndimage.label(red)[0]), key=lambda cell: cell[1].start)
         for rows, columns in cells:
             yield [[left + x, top + y] for x in range(columns.start, columns.stop) for y in (rows.start, rows.stop - 1)]

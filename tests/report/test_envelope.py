@@ -12,10 +12,10 @@ def test_bins_hold_the_extremes_of_the_window(order):
     signals[0, 4321], signals[1, 505], signals[2, 600:610] = 99, np.nan, np.nan
     with small_blocks():
         traces = envelope(shot_of(signals, window=(500, 9500)))
-    bins = signals[:, 500:9500].reshape(4, 900, 10)
+    bins = signals[:, 500:9500].reshape(4, 1000, 9)
     np.testing.assert_array_equal(traces.low, np.fmin.reduce(bins, axis=2))
     np.testing.assert_array_equal(traces.high, np.fmax.reduce(bins, axis=2))
-    np.testing.assert_allclose(traces.time_s, 0.504 + 0.01 * np.arange(900))
+    np.testing.assert_allclose(traces.time_s, 0.504 + 0.009 * np.arange(1000))
     assert traces.high[0, traces.bins_of((4321, 4322))].tolist() == [99]
 
 

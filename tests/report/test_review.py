@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tdgs_pipeline import Verdict, read_labelled
+from tdgs_pipeline.core.labels import Labels
 from tdgs_pipeline.core.spreadsheet import escape_cell
 from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.outputs.verdicts import as_record
@@ -52,7 +53,7 @@ def test_only_decisions_are_exported_and_the_other_labels_stand(page, visit, tmp
         page.add_init_script(NO_STORAGE)
     results = [judged(number, channels=NAMES, file=str(tmp_path / "shots" / f"{number}.h5")) for number in (1, 2)]
     for result in results:
-        write_plain(result.file, result.source, incorrect=np.array([0, 0, 0, 0, 1, 0, 0, 0]))
+        write_plain(result.file, result.source, Labels(np.int8([0, 0, 0, 0, 1, 0, 0, 0])))
     visit(write_pages(tmp_path / "out", results))
     for shot, row in (("1", 2), ("2", 7)):
         page.locator("#shots").get_by_role("link", name=shot, exact=True).click()

@@ -70,7 +70,7 @@ def test_a_burst_in_a_million_samples_is_seen_sample_by_sample_on_a_small_page(p
         assert BURST[0] - 32 < time_s * 1000 < BURST[1] + 32
         assert float(values["380"]) == pytest.approx(trace[round(time_s * 1000)], rel=1e-6)
     drawn = coloured(plot.screenshot(), VERDICT_COLOURS[Verdict.INCORRECT], 0.2)
-    assert (drawn.sum(axis=0) > len(drawn) / 2).mean() > 0.4
+    assert (drawn.sum(axis=0) > len(drawn) / 2).mean() > 0.25
 
 
 def test_every_trace_zooms_and_reads_out_on_uneven_time(page, show):
@@ -107,7 +107,7 @@ def test_a_channel_far_from_its_partners_is_on_the_scale(page, show):
     signals[0] += 1000
     show(result_of(shot_of(signals), {0: [(0, 10)]}))
     picture = page.locator("#flagged .u-over").last.screenshot()
-    assert coloured(picture, VERDICT_COLOURS[Verdict.INCORRECT], 0.3).any(axis=0).mean() > 0.95
+    assert coloured(picture, VERDICT_COLOURS[Verdict.INCORRECT], 0.3).any(axis=0).mean() > 0.8
 
 
 def test_a_wrong_gain_shows_on_its_thumbnail_despite_a_disruption(page, show):

@@ -49,7 +49,7 @@ function healthMap(names, arrays) {
   const every = (items, step) => [...items.keys()].filter(index => index % step === 0);
   const rowLabels = every(names, Math.ceil(15 / height)).map(row => axisLabel(names[row], "top", (row + 0.5) / names.length));
   const [marker, shotLabels] = [element("div", { className: "marker" }), element("div", { className: "column-labels" })];
-  const link = element("a", { className: "cell-link", draggable: false, tabIndex: -1 }, canvas, marker);
+  const link = element("a", { className: "cell-link", draggable: false, tabIndex: -1, style: `height: ${height * names.length}px` }, canvas, marker);
   const sheet = element("div", { className: "sheet" }, link, shotLabels);
   const scroller = element("div", { className: "scrolls from-right" }, sheet);
   let width;
@@ -59,9 +59,10 @@ function healthMap(names, arrays) {
     element("div", { className: "row-labels", style: `height: ${height * names.length}px` }, ...rowLabels),
     scroller,
   );
-  Object.assign(link.style, { height: `${height * names.length}px` });
+  const hint = element("span", { className: "note" }, "Scroll the map sideways for earlier shots.");
   whenSized(map.appendChild(element("div", { className: "gauge" })), room => {
     width = Math.max(NARROWEST_CELL, Math.min(WIDEST_CELL, Math.floor(room / arrays.length)));
+    hint.hidden = width * arrays.length <= room;
     const [gapX, gapY] = [width, height].map(size => (size > 6 ? 1 : 0));
     sheet.style = `width: ${width * arrays.length}px; --width: ${width}px; --height: ${height}px; --gap-x: ${gapX}px; --gap-y: ${gapY}px`;
     const letters = Math.min(20, Math.max(...arrays.map(({ shot }) => shot.length)));
@@ -80,7 +81,7 @@ function healthMap(names, arrays) {
     const lines = [`Shot ${array.shot} (${fileName(array.file)})`, `${array.names[channel]}: ${finding(array, channel)}`];
     return [...lines, array.reason, !array.link && "This shot has no page."].filter(Boolean).join("\n");
   });
-  return map;
+  return element("div", {}, hint, map);
 }
 
 // The map of the latest shots, with a choice of earlier ranges.
