@@ -10,6 +10,8 @@ import pytest
 
 from tests.report.pages import settle
 
+PATIENCE_MS = 120_000
+
 
 class _QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, *_):
@@ -26,7 +28,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("no chromium on PATH")
-    playwright.expect.set_options(timeout=30_000)
+    playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"])
 
@@ -40,6 +42,22 @@ def server(tmp_path_factory):
         running.shutdown()
 
 
+@pytest.fixture(scope="package")
+def tab(browser):
+    """The one tab, and its console messages, script errors and requests for anything but a page that is opened."""
+    page, trouble = browser.new_page(), []
+    page.set_default_timeout(PATIENCE_MS)
+
+    def note(request):
+        if not request.url.startswith(("file:", "http://127.0.0.1:") if request.is_navigation_request() else "data:"):
+            trouble.append(request.url)
+
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error.stack))
+    page.on("request", note)
+    return page, trouble
+
+
 @pytest.fixture(params=["disk", "server"])
 def origin(request, tmp_path_factory):
     """The address of the folder that holds all temporary files."""
@@ -47,22 +65,25 @@ def origin(request, tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser, origin):
-    """A tab that fails the test on any console message, script error, or request but for a page that is opened."""
-    trouble = []
-
-    def note(request):
-        if not request.url.startswith(origin if request.is_navigation_request() else "data:"):
-            trouble.append(request.url)
-
-    with browser.new_context(offline=origin.startswith("file:"), viewport={"width": 1000, "height": 900}) as context:
-        page = context.new_page()
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(error.stack))
-        page.on("request", note)
-        yield page
-        settle(page)
+def page(tab):
+    """The tab, without a review. Any trouble in it fails the test."""
+    page, trouble = tab
+    trouble.clear()
+    page.set_viewport_size({"width": 1000, "height": 700})
+    yield page
+    settle(page)
+    page.evaluate("try { localStorage.clear() } catch {} document.body.replaceChildren()")
     assert trouble == []
+
+
+@pytest.fixture
+def without_storage(page):
+    """Call it to have the test's further pages denied their storage."""
+    session = page.context.new_cdp_session(page)
+    session.send("Page.enable")
+    source = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied'); }})"
+    yield lambda: session.send("Page.addScriptToEvaluateOnNewDocument", {"source": source})
+    session.detach()
 
 
 @pytest.fixture

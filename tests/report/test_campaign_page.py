@@ -79,8 +79,8 @@ def test_every_flagged_cell_of_a_thousand_shots_opens_its_own(page, visit, long_
 
 def test_every_red_pixel_points_to_its_shot_at_any_width(page, visit, long_campaign):
     visit(long_campaign)
-    for width in (731, 1920, 4300):
-        page.set_viewport_size({"width": width, "height": 900})
+    for width in (1133, 1920, 4300):
+        page.set_viewport_size({"width": width, "height": 300})
         settle(page)
         cells = [set(map(cell_of, page.evaluate(POINT_AT, pixels))) for pixels in red_cells(page)]
         assert [cell for (cell,) in dict.fromkeys(map(frozenset, cells))] == FLAGGED

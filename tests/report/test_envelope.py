@@ -1,6 +1,9 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
+from tdgs_pipeline.report.close_ups import close_ups
 from tdgs_pipeline.report.envelope import envelope
 from tdgs_pipeline.report.partners import closest_partners, overview_range
 from tests.handmade import mixed_signals, result_of, shot_of, small_blocks
@@ -44,3 +47,26 @@ def test_neither_a_disruption_nor_a_wild_channel_flattens_the_overview():
     result = result_of(shot_of(signals), {0: [(0, 1000)]})
     low, high = overview_range(result, envelope(result.source))
     assert -10 < low < -2 < 2 < high < 10
+
+
+@pytest.mark.parametrize("length", [3000, 70_001, 5_000_000])
+def test_close_ups_hold_the_samples_at_the_edges_and_replace_whole_bins(length):
+    signals = mixed_signals(1, length).repeat(2, axis=0)
+    edge, peak = length // 3, length // 2 + 1
+    signals[1, peak] = 99
+    result = result_of(shot_of(signals, window=(17, length)), {0: [(edge, length)], 1: [(17, length)]})
+    traces = envelope(result.source)
+    groups = list(close_ups(result, traces, [[], []]))
+    for group, sample in zip(groups, (edge, peak), strict=True):
+        levels = [traces, *(level for _, level in group)]
+        for coarse, fine in pairwise(levels):
+            stop = fine.start + fine.samples_per_bin * len(fine.time_s)
+            assert coarse.start <= fine.start < stop <= coarse.start + coarse.samples_per_bin * len(coarse.time_s)
+            assert (
+                (fine.start - coarse.start) % coarse.samples_per_bin
+                == (stop - coarse.start) % coarse.samples_per_bin
+                == 0
+            )
+        row, samples = group[-1]
+        assert samples.start + 100 < sample < stop - 100
+        np.testing.assert_array_equal(samples.low[0], signals[row, samples.start : stop])

@@ -21,7 +21,6 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 HERE = Path(__file__).parent
 NAMES = ("<script>", "</script><img src=x onerror=alert(1)>", "=1+1", 'a,"b"', "'-x", "放电", "twin", "twin")
-NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied'); }})"
 WHOLE_SHOT = "I checked this whole shot"
 
 
@@ -32,9 +31,15 @@ def judged(number, faulty=(0,), signals=None, verdicts=None, **fields):
 
 
 def decide(page, row, label):
-    page.locator(".thumbnail").nth(row).dispatch_event("click")
-    press(page.locator("dialog"), label)
-    page.keyboard.press("Escape")
+    """By the thumbnail and the dialog's button, at once: drawing the dialog each time would double the tests' time."""
+    page.evaluate(
+        """([row, label]) => {
+          document.querySelectorAll(".thumbnail")[row].click();
+          document.querySelector(`dialog .choices .${label}`).click();
+          document.querySelector("dialog").close();
+        }""",
+        [row, label],
+    )
 
 
 def exported(page, tmp_path):
@@ -48,16 +53,16 @@ def load(page, path):
 
 
 @pytest.mark.parametrize("storage", [True, False])
-def test_only_decisions_are_exported_and_the_other_labels_stand(page, visit, tmp_path, storage):
+def test_only_decisions_are_exported_and_the_other_labels_stand(page, visit, tmp_path, without_storage, storage):
     if not storage:
-        page.add_init_script(NO_STORAGE)
+        without_storage()
     results = [judged(number, channels=NAMES, file=str(tmp_path / "shots" / f"{number}.h5")) for number in (1, 2)]
     for result in results:
         write_plain(result.file, result.source, Labels(np.int8([0, 0, 0, 0, 1, 0, 0, 0])))
     visit(write_pages(tmp_path / "out", results))
     for shot, row in (("1", 2), ("2", 7)):
         page.locator("#shots").get_by_role("link", name=shot, exact=True).click()
-        assert texts(page, ".thumbnail .name") == list(NAMES)
+        expect(page.locator(".thumbnail .name")).to_have_text(NAMES)
         decide(page, row, "incorrect")
         expect(page.get_by_label(WHOLE_SHOT)).not_to_be_checked()
         page.get_by_text("All shots").click()

@@ -2,7 +2,8 @@
 const LABEL_COLUMNS = ["shot", "array", "channel", "label", "number", "file", "review", "samples"];
 // The apostrophe keeps a spreadsheet from running the text, by the rule of core/spreadsheet.py.
 const FORMULA = /^'*(\s*[=+\-@＝＋－＠]|[\t\r\n])/;
-const knowsItsSamples = array => array.checksums !== "" && array.checksums[0] !== "~";
+// An array without a page has no checksums, and one with a page of release 0.1.0 has stand-ins.
+const isOfSamples = checksums => checksums !== "" && checksums[0] !== "~";
 const checksumAt = (checksums, row) => checksums.slice(row * data.checksumLetters, (row + 1) * data.checksumLetters);
 
 function downloadLabels(arrays, name) {
@@ -10,7 +11,7 @@ function downloadLabels(arrays, name) {
     array.names.flatMap((channel, row) => {
       const { label, act } = array.labels[row] ?? {};
       // The letter in front keeps a spreadsheet from taking the checksum for a number.
-      const samples = knowsItsSamples(array) ? `k${checksumAt(array.checksums, row)}` : "";
+      const samples = isOfSamples(array.checksums) ? `k${checksumAt(array.checksums, row)}` : "";
       return label ? [[array.shot, array.array, channel, STATES[label], String(row + 1), array.file, act, samples]] : [];
     }),
   );
@@ -84,7 +85,7 @@ function placesOf(given, arrays) {
 
 // Each array's labels in a file, as Map(array => [{label, act} per row]), and how many rows fit no channel.
 function matchLabels(text, arrays) {
-  const shots = Map.groupBy(arrays.filter(knowsItsSamples), array => plain(array.shot));
+  const shots = Map.groupBy(arrays.filter(array => isOfSamples(array.checksums)), array => plain(array.shot));
   const found = new Map();
   let unused = 0;
   for (const given of readLabelRows(text)) {

@@ -77,7 +77,7 @@ class Review {
     }
     const total = count => sum(this.#arrays, count);
     const [decided, checked, differing] = [total(array => array.decided), total(array => array.checked), total(array => array.differing.length)];
-    const unused = sum([...elsewhere.values()], ({ labels, used }) => labels.size - used.size);
+    const unused = sum([...elsewhere.values()], ({ labels, used }) => sum([...labels.keys()], checksum => !used.has(checksum) && isOfSamples(checksum)));
     const whole = this.#arrays.length > 1 ? `${counted(checked, "shot")} checked` : "whole shot checked";
     byId("review-status").textContent = [
       phrases(
@@ -185,7 +185,7 @@ class Review {
             const mark = `adopted ${at}:${encodeURIComponent(array.array)}`;
             if (this.#merged(shot)[mark] || (array.array !== arrayName && !array.names.some(name => /\D/.test(name)))) continue;
             const entries = entriesOfFormat1(array, names, labels);
-            this.#recordAll(array, knowsItsSamples(array) ? { ...entries, [mark]: "" } : entries, at);
+            this.#recordAll(array, isOfSamples(array.checksums) ? { ...entries, [mark]: "" } : entries, at);
           }
         }
       }
