@@ -84,7 +84,7 @@ def _draw_pairs(axes: Axes, result: Result) -> None:
 
 def _draw_comparison(axes: Axes, result: Result, traces: Envelope, row: int, partners: list[int]) -> None:
     main_colour = VERDICT_COLOURS[Verdict.INCORRECT] if result.incorrect[row] else "black"
-    lines = [*zip(partners, PARTNER_COLOURS, strict=False), (row, main_colour)]
+    lines = [(row, main_colour), *zip(partners, PARTNER_COLOURS, strict=False)]
     for drawn, colour in lines:
         _draw_trace(axes, traces, drawn, colour, 0.85)
     _shade(axes, result.intervals[row], Verdict.INCORRECT)

@@ -28,7 +28,7 @@ _HEAD_LINES = 8
 
 
 def write_shot_page(result: Result, path: Path | str, campaign_page: Path | None = None) -> None:
-    """Write a self-contained page, which links to the `campaign_page` while that is within reach."""
+    """Write a self-contained page, which links to the `campaign_page` while it lies in its place."""
     path = Path(path)
     shot = result.require_source()
     traces = envelope(shot)
@@ -44,7 +44,8 @@ def write_shot_page(result: Result, path: Path | str, campaign_page: Path | None
         "channels": [
             _channel(result, traces, row, closest, step_s, most_intervals) for row, closest in enumerate(partners)
         ],
-        "campaign": campaign_page and {"link": relative_link(path, campaign_page), "from": path.absolute().as_uri()},
+        "campaign": campaign_page
+        and {"link": relative_link(path, campaign_page), "back": relative_link(campaign_page, path)},
         "extent": result.extent_s,
         "step": step_s,
         "scoreLimit": round(1 - result.operating_point.cut, 9),

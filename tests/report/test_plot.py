@@ -26,7 +26,7 @@ def test_an_incorrect_channel_gets_a_panel_that_shows_its_spike():
     shot = shot_of(signals, channels=("_a", r"$\nonsense$", r"$\c$", "d"))
     figure = tdgs.plot(result_of(shot, {2: [(54_321, 54_322)]}))
     assert titles(figure) == ["Shot 7 /signals", "Pair dissimilarity", r"$\c$: jump"]
-    assert figure.axes[-1].lines[-1].get_ydata().max() == 99
+    assert figure.axes[-1].lines[0].get_ydata().max() == 99
     assert {text.get_text() for text in figure.axes[-1].get_legend().get_texts()} == set(shot.channels)
 
 

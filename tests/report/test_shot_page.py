@@ -145,7 +145,7 @@ def test_a_page_sent_alone_has_no_link(page, visit, tmp_path):
     visit(write_pages(tmp_path / "out", [result_of(shot_of(mixed_signals()))]))
     page.locator("#shots a").click()
     expect(page.get_by_role("link")).to_have_text(["← All shots"])
-    visit(shutil.copytree(tmp_path / "out/report", tmp_path / "sent/report") / "0.html")
+    visit(shutil.copytree(tmp_path / "out/report", tmp_path / "sent") / "0.html")
     expect(page.locator(".thumbnail")).to_have_count(8)
     assert page.locator("a").count() == 0
 

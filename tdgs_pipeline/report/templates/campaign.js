@@ -18,7 +18,7 @@ const recency = diagnostic => shotPlaces.get(diagnostic.arrays.at(-1).shot);
 const diagnostics = data.diagnostics.toSorted((one, other) => recency(one) - recency(other) || other.arrays.length - one.arrays.length);
 const review = new Review(data.arrays, { fileName: "labels.csv", scope: "every shot in this campaign", onChange: showCampaign });
 
-const pageOf = (array, channel) => `${array.link}?${channel === undefined ? "" : `channel=${channel + 1}&`}campaign`;
+const pageOf = (array, channel) => (channel === undefined ? array.link : `${array.link}?channel=${channel + 1}`);
 
 function shotLink(array, channel) {
   const text = array.shot || fileName(array.file);

@@ -89,9 +89,9 @@ function comparison(row, chosen) {
     element("div", { className: "beside wide" }, element("div", {}, element("h3", {}, name), state, element("span", { className: "note" }, facts)), labels),
     element("div", { className: "beside" }, element("div", { className: "findings" }, ...findings.map(finding => findingLine(finding, zoom))), zoom.controls),
     legend,
-    zoom.plot(() => ({ lines: [line()], shaded, scaled: [row] }), time => readout([row], time)),
+    zoom.plot(() => ({ lines: [line()], shaded, lineWidth: 1.3, scaled: [row] }), time => readout([row], time)),
     zoom.plot(
-      () => ({ lines: [...partnerLines.toReversed(), line()], shaded, scaled: [row, ...partners], range: chosen === undefined && sharedRange }),
+      () => ({ lines: [...partnerLines.toReversed(), line()], shaded, lineWidth: 1.3, scaled: [row, ...partners], range: chosen === undefined && sharedRange }),
       time => readout([row, ...partners], time),
     ),
   );
@@ -211,11 +211,10 @@ function showReview() {
   overviewLetters = array.letters;
 }
 
-// The link is there only when the campaign's page is: this page was opened from it, or lies where it was written.
+// A page cannot look for another. It links to the campaign's only if that one's link would lead back here.
 function showCampaignLink() {
-  const here = new URL(location.href);
-  const unmoved = here.protocol === "file:" && unescape(here.pathname) === unescape(new URL(data.campaign.from).pathname);
-  if (!here.searchParams.has("campaign") && !unmoved) return;
+  const back = new URL(data.campaign.back, new URL(data.campaign.link, location.href));
+  if (unescape(back.pathname) !== unescape(location.pathname)) return;
   byId("subtitle").prepend(element("a", { href: data.campaign.link, shot: data.shot }, "← All shots"), " · ");
 }
 

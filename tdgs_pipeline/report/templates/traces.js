@@ -72,7 +72,7 @@ function readout(rows, time) {
 }
 
 // Draws the `shaded` intervals and the `lines` ({row, colour, opacity}) into a box of device pixels.
-function drawTraces(context, { left, top, width, height }, { lines, shaded = [] }, times, range, lineWidth) {
+function drawTraces(context, { left, top, width, height }, { lines, shaded = [], lineWidth }, times, range) {
   const x = time => left + (width * (time - times[0])) / (times[1] - times[0]);
   const y = value => Math.max(-1e5, Math.min(1e5, top + (height * (range[1] - value)) / (range[1] - range[0])));
   context.save();
@@ -86,7 +86,8 @@ function drawTraces(context, { left, top, width, height }, { lines, shaded = [] 
     context.fillStyle = `${colour(state)}1a`;
     context.fill();
   }
-  Object.assign(context, { lineWidth: lineWidth * devicePixelRatio, lineJoin: "bevel" });
+  // Lines of one device pixel are drawn several times as fast as wider ones.
+  Object.assign(context, { lineWidth: lineWidth ? lineWidth * devicePixelRatio : 1, lineJoin: "bevel" });
   for (const { row, colour, opacity = 1 } of lines) {
     context.beginPath();
     for (const run of runsOf(pointsWithin(row, times), x)) {
@@ -120,7 +121,7 @@ function sketch(content, range) {
   return whenSized(canvas, (width, height) => {
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     const box = { left: 0, top: 0, width: canvas.width, height: canvas.height };
-    drawTraces(canvas.getContext("2d"), box, content, wholeRecord, withMargin(range), 1);
+    drawTraces(canvas.getContext("2d"), box, content, wholeRecord, withMargin(range));
   });
 }
 
@@ -153,7 +154,7 @@ class Zoom {
     for (const redraw of this.#redraws) redraw();
   }
 
-  // content() gives {lines, shaded, scaled, range}: the plot opens on `range`, and a zoom fits the rows in `scaled`.
+  // content() gives {lines, shaded, lineWidth, scaled, range}: the plot opens on `range`, and a zoom fits the rows in `scaled`.
   // describe(time, value) gives the readout.
   plot(content, describe) {
     const node = element("div", { className: "plot" });
@@ -169,7 +170,7 @@ class Zoom {
       const chosen = height < chart.over.clientHeight - 1 ? { node, range } : null;
       if (width > 2 && height > 2) this.show([chart.posToVal(left, "x"), chart.posToVal(left + width, "x")], chosen);
     };
-    const draw = ({ ctx, bbox, scales: { y } }) => drawTraces(ctx, bbox, content(), this.times, [y.min, y.max], 1.3);
+    const draw = ({ ctx, bbox, scales: { y } }) => drawTraces(ctx, bbox, content(), this.times, [y.min, y.max]);
     const values = (_, ticks) => ticks.map(tick => numberText(tick, 13));
     const axis = { values, stroke: colour("muted"), font: "12px system-ui, sans-serif", gap: 2, ticks: { size: 4, width: 1 } };
     const options = {
