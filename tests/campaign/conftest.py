@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 
 import h5py
 import numpy as np
@@ -86,6 +87,11 @@ def start():
     for process in processes:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def start_clean(start):
+    return partial(start, "-c", "from tdgs_pipeline.cli.main import main; main()", "clean")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,6 @@ import tdgs_pipeline as tdgs
 from tdgs_pipeline.campaign import tasks
 from tdgs_pipeline.sweep.workers import default_jobs
 
-CLEAN = ("-c", "from tdgs_pipeline.cli.main import main; main()", "clean")
 forks = pytest.mark.skipif(sys.platform != "linux", reason="only forked workers inherit a patch")
 
 
@@ -61,8 +60,8 @@ def test_a_file_that_kills_its_worker_fails_alone(many_shots, expected, monkeypa
     ]
 
 
-def test_a_killed_run_leaves_no_worker_and_resumes(start, many_shots, expected, out, csv_rows):
-    run = start(*CLEAN, many_shots, "--out", out, "--jobs", 2, stdout=subprocess.PIPE)
+def test_a_killed_run_leaves_no_worker_and_resumes(start_clean, many_shots, expected, out, csv_rows):
+    run = start_clean(many_shots, "--out", out, "--jobs", 2, stdout=subprocess.PIPE)
     run.stdout.readline()
     workers = psutil.Process(run.pid).children()
     run.kill()
@@ -76,9 +75,9 @@ def test_a_killed_run_leaves_no_worker_and_resumes(start, many_shots, expected, 
     assert not list(out.rglob("*.partial"))
 
 
-def test_overlapping_runs_share_one_folder(start, many_shots, out, csv_rows):
+def test_overlapping_runs_share_one_folder(start_clean, many_shots, out, csv_rows):
     files = sorted(many_shots.iterdir())
-    runs = [start(*CLEAN, *part, "--out", out, "--jobs", 1) for part in (files[:20], files[:30][::-1])]
+    runs = [start_clean(*part, "--out", out, "--jobs", 1) for part in (files[:20], files[:30][::-1])]
     assert [run.wait() for run in runs] == [0, 0]
     assert [row["shot"] for row in csv_rows()[::8]] == [file.stem for file in files[:30]]
 
