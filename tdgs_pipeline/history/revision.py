@@ -12,7 +12,7 @@ from tdgs_pipeline.core.labels import CORRECT, UNKNOWN, Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.judging import support
-from tdgs_pipeline.outputs.results import _typed as typed
+from tdgs_pipeline.outputs.results import typed
 
 # Entries of the signature that hold what a revision replaced.
 _ALONE, _ALONE_PAIRS = "alone", "alone_pairs"
