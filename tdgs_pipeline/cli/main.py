@@ -8,6 +8,7 @@ import typer
 
 from tdgs_pipeline.cli.clean import clean
 from tdgs_pipeline.cli.evaluate import evaluate
+from tdgs_pipeline.cli.history import history
 from tdgs_pipeline.cli.inspect import inspect
 from tdgs_pipeline.cli.measures import measures
 from tdgs_pipeline.cli.select import select
@@ -25,6 +26,7 @@ def tdgs() -> None:
 
 
 app.command()(clean)
+app.command()(history)
 app.command()(train)
 app.command()(evaluate)
 app.command()(select)

@@ -7,6 +7,7 @@ from typer import Option
 
 from tdgs_pipeline.cli.options import Force
 from tdgs_pipeline.cli.terminal import tell
+from tdgs_pipeline.core.words import counted
 
 DIAGNOSTIC_HELP = (
     "interferometer, polarimeter, ece, ece_imaging, soft_x_ray, bolometer, mirnov, magnetic_probes, flux_loops, "
@@ -24,6 +25,9 @@ def simulate(
         float | None, Option(metavar="SHARE", help="The share of faulty channels, 0 to 1; by default, at random.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Picks the instrument, the discharges and the faults.")] = 0,
+    lasting_faults: Annotated[
+        int, Option(metavar="N", help="Faults that last from the middle of the series until two shots before its end.")
+    ] = 0,
     force: Force = False,
 ) -> None:
     """Write simulated shots with planted faults and their labels."""
@@ -36,7 +40,8 @@ def simulate(
         samples=samples,
         fault_share=fault_share,
         seed=seed,
+        lasting_faults=lasting_faults,
         out=out,
         force=force,
     )
-    tell(f"Wrote {shots} {diagnostic} shot{'s' * (shots != 1)} to {out}")
+    tell(f"Wrote {counted(shots, f'{diagnostic} shot')} to {out}")

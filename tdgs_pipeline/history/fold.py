@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import astuple, replace
+from functools import partial
 from typing import Self
 from zipfile import BadZipFile
 
@@ -14,13 +15,13 @@ from tdgs_pipeline.history import revision
 from tdgs_pipeline.history.instrument import Instrument
 from tdgs_pipeline.history.known import KnownList
 from tdgs_pipeline.history.memory import Memory
-from tdgs_pipeline.history.place import Kinship, Place
+from tdgs_pipeline.history.place import Kinship, Place, locate
 from tdgs_pipeline.history.rule import STRANGE
 
 # Raise this with any change to the rule or to what it remembers: stored histories are then built again.
 VERSION = 2
 # Those used longest ago are forgotten first.
-MAX_INSTRUMENTS, _MAX_SUPERSEDED = 256, 4
+MAX_INSTRUMENTS = 256
 
 
 class History:
@@ -40,8 +41,9 @@ class History:
         if self._alone:
             return revision.reversible(revision.obeying(original, listed), original)
         place = Place(original.shot, original.file, original.array, original.channels)
-        instrument = self._instrument_at(place, original)
-        suspicions = instrument.advance(place, revision.obeying(original, listed))
+        instrument = locate(self._instruments, place, partial(Instrument.new, place), partial(_continues, original))
+        del self._instruments[:-MAX_INSTRUMENTS]
+        suspicions = instrument.advance(revision.obeying(original, listed))
         revised = revision.obeying(revision.suspected(original, suspicions), listed)
         revised = revision.reversible(revised, original, suspicions)
         events = instrument.events(revised)
@@ -75,23 +77,8 @@ class History:
             raise InputError(f"The stored history cannot be read: {error}") from error
         return history
 
-    def _instrument_at(self, place: Place, result: Result) -> Instrument:
-        """The instrument of the next shot, which is moved to the end of the list."""
-        kinships = sorted(((*each.place.kinship(place), at) for at, each in enumerate(self._instruments)), reverse=True)
-        if kinships and kinships[0][0] == Kinship.SAME:
-            self._instruments.append(self._instruments.pop(kinships[0][2]))
-            return self._instruments[-1]
-        # In a new place an instrument goes on as a copy, as only later shots can show that both places are in use.
-        candidates = ((kinship, self._instruments[at]) for kinship, _, at in kinships if kinship)
-        kin = (each for kinship, each in candidates if not each.superseded and _continues(each, kinship, result))
-        instrument = earlier.successor() if (earlier := next(kin, None)) else Instrument.new(place)
-        outdated = [id(each) for each in self._instruments if each.superseded][:-_MAX_SUPERSEDED]
-        kept = [each for each in self._instruments if id(each) not in outdated]
-        self._instruments = [*kept, instrument][-MAX_INSTRUMENTS:]
-        return instrument
 
-
-def _continues(instrument: Instrument, kinship: Kinship, result: Result) -> bool:
+def _continues(result: Result, instrument: Instrument, kinship: Kinship) -> bool:
     """Other numbers in a path are taken for another day unless the signals deny it. Other words need their support."""
     strangeness = instrument.strangeness(result)
     if strangeness is None:

@@ -19,10 +19,7 @@ _EVENTS: dict[bool, Literal["broke", "recovered"]] = {True: "broke", False: "rec
 
 @dataclass
 class Instrument:
-    """`place` is that of its last shot. `channels` are all that it ever had, and name the rows of `memory`.
-
-    It is `superseded` once a copy has gone on in another place, until a shot turns up in its own again.
-    """
+    """`place` is that of its last shot. `channels` are all that it ever had, and name the rows of `memory`."""
 
     place: Place
     channels: tuple[str, ...]
@@ -34,7 +31,6 @@ class Instrument:
         return cls(place, distinct(place.channels), Memory.blank(len(place.channels)))
 
     def successor(self) -> Self:
-        self.superseded = True
         return replace(self, memory=self.memory.spread_over(len(self.memory), np.arange(len(self.memory))))
 
     def strangeness(self, result: Result) -> tuple[float, float] | None:
@@ -42,9 +38,8 @@ class Instrument:
         rows, block = next(self.memory.blocks())
         return None if seen is None else rule.strangeness(block, seen.of_rows(rows))
 
-    def advance(self, place: Place, result: Result) -> dict[int, Suspicion]:
+    def advance(self, result: Result) -> dict[int, Suspicion]:
         """Move on to the next shot, to which any list has been applied, and return suspicions by its rows."""
-        self.place, self.superseded = place, False
         self._admit(distinct(result.channels))
         memory, rows = self.memory, self._rows_of(result)
         cleared = np.zeros(len(memory), bool)

@@ -2,13 +2,16 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
+from typing import Protocol, Self, TypeVar
 
 from tdgs_pipeline.core.words import NUMBER
 
 _SHARED_NAMES = 0.75
+_MAX_SUPERSEDED = 4
 
 
 class Kinship(IntEnum):
@@ -69,6 +72,46 @@ class Place:
         if self.shot and not self.shot.isdecimal():
             path = "#".join(path.rsplit(self.shot, 1))
         return NUMBER.split(path)
+
+
+class Followed(Protocol):
+    """An instrument. It is `superseded` once a successor has gone on elsewhere, until a shot turns up in its place."""
+
+    place: Place
+    superseded: bool
+
+    def successor(self) -> Self: ...
+
+
+_Followed = TypeVar("_Followed", bound=Followed)
+
+
+def locate(
+    instruments: list[_Followed],
+    place: Place,
+    new: Callable[[], _Followed],
+    continues: Callable[[_Followed, Kinship], bool],
+) -> _Followed:
+    """The instrument of the next shot, which is moved or added to the end of the list.
+
+    In a new place an instrument goes on as a copy, as only later shots can show that both places are in use.
+    """
+    kin = sorted(((*each.place.kinship(place), at) for at, each in enumerate(instruments)), reverse=True)
+    if kin and kin[0][0] == Kinship.SAME:
+        instrument = instruments.pop(kin[0][2])
+    else:
+        candidates = (
+            (instruments[at], kinship) for kinship, _, at in kin if kinship and not instruments[at].superseded
+        )
+        if earlier := next((each for each, kinship in candidates if continues(each, kinship)), None):
+            instrument, earlier.superseded = earlier.successor(), True
+        else:
+            instrument = new()
+        for at in [at for at, each in enumerate(instruments) if each.superseded][-_MAX_SUPERSEDED - 1 :: -1]:
+            del instruments[at]
+    instrument.place, instrument.superseded = place, False
+    instruments.append(instrument)
+    return instrument
 
 
 @lru_cache(maxsize=64)

@@ -11,9 +11,10 @@ from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.core.shot import MAX_CHANNELS, Shot
 from tdgs_pipeline.outputs.plain import write_plain
+from tdgs_pipeline.simulation import campaigns
 from tdgs_pipeline.simulation.broad import broad_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
-from tdgs_pipeline.simulation.faults import plant_faults
+from tdgs_pipeline.simulation.faults import Planted, plant_faults
 
 BROAD = "broad"
 NAMES = (*DIAGNOSTICS, BROAD)
@@ -33,6 +34,7 @@ class Simulation(Sequence[LabelledShot]):
     samples: int | None
     fault_share: float | None
     seed: int
+    lasting_faults: int = 0
 
     def __post_init__(self) -> None:
         if self.diagnostic not in NAMES:
@@ -42,6 +44,11 @@ class Simulation(Sequence[LabelledShot]):
         _require_within("The number of samples", self.samples, 100, MAX_SAMPLES)
         _require_within("The share of faulty channels", self.fault_share, 0, 1)
         _require_within("The seed", self.seed, 0, 2**64 - 1)
+        _require_within("The number of lasting faults", self.lasting_faults, 0, MAX_CHANNELS)
+        if self.lasting_faults and (self.diagnostic == BROAD or self.shots < campaigns.FEWEST_SHOTS):
+            raise UsageError(
+                f"`lasting_faults=` needs a physical diagnostic and {campaigns.FEWEST_SHOTS} shots or more."
+            )
         if (self.channels or 100) * (self.samples or 5000) > MAX_VALUES:
             raise UsageError(
                 f"A simulated shot holds at most {MAX_VALUES:,} values. Ask for fewer channels or samples."
@@ -72,7 +79,7 @@ class Simulation(Sequence[LabelledShot]):
             healthy = broad_array(rng, self.channels, self.samples)
         else:
             healthy = DIAGNOSTICS[self.diagnostic](rng, self.channels, self.samples, hardware=hardware)
-        planted = plant_faults(healthy, rng, share=self.fault_share)
+        planted = self._with_faults(healthy, number, rng)
 
         channels, samples = healthy.shape
         time_s = np.linspace(0, RECORD_S, samples, endpoint=False)
@@ -84,6 +91,19 @@ class Simulation(Sequence[LabelledShot]):
             Labels(planted.incorrect.astype(np.int8), planted.faults, spans_s),
         )
 
+    def _with_faults(self, healthy: np.ndarray, number: int, rng: np.random.Generator) -> Planted:
+        if not self.lasting_faults:
+            return plant_faults(healthy, rng, share=self.fault_share)
+        kinds, others = campaigns.in_turn(self.lasting_faults), np.ones(len(healthy), bool)
+        lasting = campaigns.place_faults(kinds, others, np.random.default_rng([1, self.seed]))
+        others[[row for fault in lasting for row in fault.rows]] = False
+        planted = plant_faults(healthy, rng, share=self.fault_share or 0, rows=np.flatnonzero(others).tolist())
+        if number - FIRST_SHOT not in campaigns.faulty_shots(self.shots):
+            return planted
+        faults = dict(enumerate(planted.faults)) | {row: each.fault for each in lasting for row in each.rows}
+        signals = campaigns.with_faults(planted.signals, lasting)
+        return Planted(signals, tuple(faults.values()), planted.mask | ~others[:, None])
+
 
 def simulate(
     diagnostic: str = "interferometer",
@@ -93,6 +113,7 @@ def simulate(
     samples: int | None = None,
     fault_share: float | None = None,
     seed: int = 0,
+    lasting_faults: int = 0,
     out: Path | str | None = None,
     force: bool = False,
 ) -> Simulation:
@@ -104,6 +125,9 @@ def simulate(
         One of `NAMES`. The shots of a physical diagnostic come from one instrument, which the seed picks.
     channels, samples, fault_share
         Drawn at random when None. A `fault_share` of 0 gives healthy shots.
+    lasting_faults
+        How many faults last from the middle of the series until two shots before its end. They are, in turn: a gain of
+        a half, three neighbours at a third, a reversed polarity, swapped cables. `fault_share` is then 0 by default.
     out
         A folder to write the shots to, in the plain layout. Existing files are replaced only with `force`.
 
@@ -111,7 +135,7 @@ def simulate(
     -------
     A sequence of labelled shots, each with `.shot` and `.labels`.
     """
-    simulation = Simulation(diagnostic, shots, channels, samples, fault_share, seed)
+    simulation = Simulation(diagnostic, shots, channels, samples, fault_share, seed, lasting_faults)
     if out is not None:
         simulation.write(out, force)
     return simulation
