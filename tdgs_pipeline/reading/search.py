@@ -38,8 +38,8 @@ def find_inputs(paths: PathOrPaths, reading: Reading | None = None) -> Search:
     No server is contacted. `reading` says where `mdsplus:` shots are.
     """
     inputs: dict[str, Input] = {}
-    for address in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        for source in _inputs_at(address, reading or Reading()):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        for source in _inputs_at(os.fspath(given), reading or Reading()):
             key = os.path.realpath(source.path) if source.path else source.identity
             if source.named or key not in inputs:
                 inputs[key] = source

@@ -31,6 +31,7 @@ SAVED = {
     "trailing separators": CSV.replace("\n", ",\n"),
     "filtered index": FRAME.set_axis(FRAME.index * 2 + 7).to_csv(),
     "remarks": FRAME.assign(remark="fine, I think").to_csv(index=False),
+    "a remark now and then": FRAME.assign(remark=["", "see log, p. 3"] + [""] * 38).to_csv(index=False),
     "time last": FRAME[[*NAMES, "time_ms"]].to_csv(index=False),
     "channels in rows": FRAME.set_index("time_ms").T.to_csv(index_label="time_ms"),
     "time as a row": FRAME.T.to_csv(header=False),

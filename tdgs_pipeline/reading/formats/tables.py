@@ -3,7 +3,7 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
@@ -24,11 +24,11 @@ _FEWEST_ROWS = 16
 def fill_from_table(tree: Tree, stream: IO[bytes], size: int, is_wanted: bool = True) -> Tree:
     """Unless the file `is_wanted`, it must look like a record over time: a list of positions is no shot."""
 
-    def accept(headings: list[str], first_rows: list[list[str]]) -> None:
+    def accept(headings: list[str], rows: list[list[str]]) -> None:
         names = set(map(folded, headings))
         if "channel" in names and names & {"label", "verdict"}:
             raise NoShotError("is a label file, not a shot. Labels go after `labels=`.")
-        if not (is_wanted or _looks_timed(headings, first_rows)):
+        if not (is_wanted or _looks_timed(headings, rows)):
             raise NoShotError("is a table with no time.")
         if size > MAX_TEXT_FILE_BYTES:
             raise LayoutError(f"is over the limit of {MAX_TEXT_FILE_BYTES >> 30} GiB for text. Save it as HDF5.")
@@ -44,11 +44,11 @@ def fill_from_table(tree: Tree, stream: IO[bytes], size: int, is_wanted: bool = 
     return tree
 
 
-def _looks_timed(headings: list[str], first_rows: list[list[str]]) -> bool:
-    if any(map(seconds_per_step, headings)):
-        return len(first_rows) >= 3
-    along_top = headings[1:] if headings and number(first_rows[0][0]) is None else []
-    times = [number(cell) for cell in along_top or (cells[0] for cells in first_rows)]
+def _looks_timed(headings: list[str], rows: list[list[str]]) -> bool:
+    if any(map(seconds_per_step, [*headings, *(cells[0] for cells in rows)])):
+        return len(rows) >= 3
+    along_top = headings[1:] if headings and number(rows[-1][0]) is None else []
+    times = [number(cell) for cell in along_top or (cells[0] for cells in rows)]
     # Whole numbers that rise could be those of channels or shots.
     return len(times) >= _FEWEST_ROWS and _is_clock(np.array(times, dtype=np.float64), allow_whole=bool(along_top))
 
@@ -127,14 +127,14 @@ def _named_columns(columns: Columns) -> tuple[list[str], NDArray[np.float64]]:
     return names, values
 
 
-def _refuse_if_numbers(cells: list[str], lines: list[int], heading: str) -> None:
+def _refuse_if_numbers(cells: list[str], lines: Sequence[int], heading: str) -> None:
     """Numbers with units or separators of thousands must not make a channel vanish as if it were a remark."""
     numbers = [at for at, cell in enumerate(cells[:100]) if re.fullmatch(r"[-+(]?\d[\d.,' \xa0\u202f]*\D{0,4}", cell)]
     if 2 * len(numbers) > len(cells[:100]) and (odd := [at for at in numbers if number(cells[at]) is None]):
         raise LayoutError(f"line {lines[odd[0]]}: {cells[odd[0]]!r} in the column {heading!r} is not a plain number.")
 
 
-def _key_column(columns: Columns, is_key: Any) -> list[str]:
+def _key_column(columns: Columns, is_key: Callable[[str], bool]) -> list[str]:
     for at, cells in columns.texts.items():
         if is_key(heading := columns.headings[at]):
             if "" in cells:

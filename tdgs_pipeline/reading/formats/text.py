@@ -4,11 +4,11 @@ import csv
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import chain, islice, pairwise
 from typing import TextIO
 
 import numpy as np
@@ -19,9 +19,9 @@ from tdgs_pipeline.reading.limits import LayoutError, NoShotError
 from tdgs_pipeline.reading.units import seconds_per
 
 _SEPARATORS = "\t;|, "
-_HEAD_LINES, _HEAD_CHARACTERS = 400, 1 << 20
+_HEAD_LINES, _HEAD_CHARACTERS, _SAMPLED_ROWS, _SAMPLED_CELLS = 400, 1 << 20, 24, 16
+_BLOCK_CELLS = 1 << 16
 _ABSENT = {"", "-", "--", "?", "na", "n/a", "#n/a", "null", "none", "missing"}
-_RESPELLED = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "D": "e", "d": "e"})
 _IN_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2},[0-9]{3}\s*")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _COMMENT = "#%!"
@@ -48,34 +48,35 @@ class Columns:
     headings: list[str]
     numeric: list[int]
     values: NDArray[np.float64]
-    texts: dict[int, list[str]] = field(default_factory=dict)
-    lines: list[int] = field(default_factory=list)
+    texts: dict[int, list[str]]
+    lines: Sequence[int]
 
 
 def read_columns(stream: TextIO, accept: Callable[[list[str], list[list[str]]], None]) -> Columns:
-    """`accept` is shown the headings and the first rows, so that it can refuse a file before all of it is read."""
+    """`accept` is shown the headings and some early rows, so that it can refuse a file before all of it is read."""
     head = _head(stream)
-    separator = max(_SEPARATORS, key=lambda separator: _share_of_numbers(_split(head, separator)))
-    rows = _split(head, separator)
-    widths = Counter(len(cells) for _, cells in rows if _is_data(cells))
-    if not widths:
+    last = [line for line in head if line.strip(_SEPARATORS + "\r\n")][-_SAMPLED_ROWS:]
+    separator = max(_SEPARATORS, key=lambda separator: _share_of_numbers(_split(last, separator)))
+    sample = [cells for _, cells in _split(last, separator) if _is_data(cells)]
+    if not sample:
         raise NoShotError("is not a table of numbers, nor in any other format that is read.")
-    width = widths.most_common(1)[0][0]
-    start = _first_row(rows, width)
-    above, sample = rows[:start], [cells for _, cells in rows[start:] if len(cells) == width and _is_data(cells)]
-    headings = _headings([cells for _, cells in above], width, separator)
-    accept(headings, sample)
-    if _UNDECODED.search("".join(headings)):
-        raise LayoutError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
-    header = [cells for _, cells in above[-3:]]
-    body = (row for row in _rows(chain(head, stream), separator) if row[0] >= rows[start][0] and row[1] not in header)
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    sample = [cells for cells in sample if len(cells) == width]
+    numeric = [at for at, cells in enumerate(zip(*sample, strict=True)) if _is_numeric(cells)]
     try:
-        return _parsed(body, headings, sample)
+        above, first_line = _above_the_numbers(_rows(head, separator), width, numeric)
+        headings = _headings(above, width, separator)
+        accept(headings, sample)
+        if _UNDECODED.search("".join(headings)):
+            raise LayoutError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
+        body = _Body(headings, above[-3:], width, numeric)
+        body.read(chain(head[first_line - 1 :], stream), separator, first_line)
     except csv.Error as error:
         raise LayoutError(f"is not a valid table: {error}.") from error
+    return body.columns()
 
 
-def seconds_between(dates: list[str], lines: list[int]) -> NDArray[np.float64]:
+def seconds_between(dates: list[str], lines: Sequence[int]) -> NDArray[np.float64]:
     """From the first of some dates in ISO form."""
     seconds = []
     for date, line in zip(dates, lines, strict=True):
@@ -91,7 +92,7 @@ def seconds_between(dates: list[str], lines: list[int]) -> NDArray[np.float64]:
 def number(cell: str) -> float | None:
     """NaN for a cell that says that there is no value, and None for other text."""
     try:
-        return float(cell.translate(_RESPELLED))
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("D", "e"))
     except ValueError:
         return None if _is_filled(cell) else np.nan
 
@@ -105,11 +106,11 @@ def _head(stream: TextIO) -> list[str]:
     return lines
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     if separator == " ":
         lines = (" ".join(line.split()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader if any(cells))
+    return ((first_line - 1 + reader.line_num, cells) for cells in reader if any(cells))
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
@@ -128,37 +129,40 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_data(cells: list[str]) -> bool:
-    filled = [cell for cell in cells[:64] if _is_filled(cell)]
+    filled = [cell for cell in cells[:_SAMPLED_CELLS] if _is_filled(cell)]
     return bool(filled) and filled[0][0] not in _COMMENT and 2 * sum(map(_is_number, filled)) >= len(filled)
 
 
 def _share_of_numbers(rows: list[Row]) -> tuple[bool, float]:
     """The right separator leaves the most cells readable, and leaves none that holds two numbers."""
-    rows = rows[-20:]
-    cells = [cell for _, row in rows for cell in row[:64] if _is_filled(cell)]
+    cells = [cell for _, row in rows for cell in row[:_SAMPLED_CELLS] if _is_filled(cell)]
     is_table = 2 * sum(len(row) > 1 and _is_data(row) for _, row in rows) > len(rows)
     return is_table, sum(map(_is_number, cells)) / max(len(cells), 1)
 
 
-def _first_row(rows: list[Row], width: int) -> int:
-    """A title or a header may consist largely of numbers too, but has words where the rows below have numbers."""
-    candidates = [at for at, (_, cells) in enumerate(rows) if len(cells) == width and _is_data(cells)]
-    numeric = _numeric_columns([rows[at][1] for at in candidates])
-    for at in candidates[:-1]:
-        cells = [cell.strip() for cell in rows[at][1]]
-        counted = [cell for cell in cells if cell]
-        counts_columns = len(counted) > 2 and any(counted == list(map(str, range(n, n + len(counted)))) for n in (0, 1))
-        is_lone = len(counted) == 1 < width and at + 1 not in candidates
-        has_words = sum(number(cells[column]) is None for column in numeric) > 0 and not _is_number(cells[0])
-        heads_names = 0 not in numeric and (not cells[0] or names_channels(cells[0]) or seconds_per_step(cells[0]))
-        if not (counts_columns or is_lone or has_words or heads_names):
-            return at
-    return candidates[-1]
+def _is_numeric(cells: Iterable[str]) -> bool:
+    filled = [number(cell) is None for cell in cells if _is_filled(cell)]
+    return 2 * sum(filled) <= len(filled)
 
 
-def _numeric_columns(sample: list[list[str]]) -> list[int]:
-    columns = zip(*sample[-50:], strict=True)
-    return [at for at, cells in enumerate(columns) if 2 * sum(number(cell) is None for cell in cells) < len(cells)]
+def _above_the_numbers(rows: Iterable[Row], width: int, numeric: list[int]) -> tuple[list[list[str]], int]:
+    """The rows of titles and header, and the line on which the numbers begin.
+
+    A title or a header may consist largely of numbers too, but has words where the rows below have numbers.
+    """
+    above: list[list[str]] = []
+    for (line, row), (_, below) in pairwise(chain(rows, [(0, [])])):
+        if len(row) == width and _is_data(row):
+            cells = [cell.strip() for cell in row]
+            filled = [cell for cell in cells if cell]
+            counts_columns = any(filled == list(map(str, range(first, first + len(filled)))) for first in (0, 1))
+            is_lone = len(filled) == 1 < width and not _is_data(below)
+            has_words = any(number(cells[at]) is None for at in numeric) and not _is_number(cells[0])
+            heads_names = 0 not in numeric and (not cells[0] or names_channels(cells[0]) or seconds_per_step(cells[0]))
+            if not (below and ((counts_columns and len(filled) > 2) or is_lone or has_words or heads_names)):
+                return above, line
+        above.append(row)
+    raise NoShotError("has no row of numbers.")
 
 
 def _headings(above: list[list[str]], width: int, separator: str) -> list[str]:
@@ -197,43 +201,71 @@ def _header_cells(cells: list[str], separator: str) -> list[str]:
     return joined
 
 
-def _parsed(rows: Iterable[Row], headings: list[str], sample: list[list[str]]) -> Columns:
-    width = len(sample[0])
-    keys = {at for at, name in enumerate(headings) if names_shots(name) or names_channels(name)}
-    numeric = [at for at in _numeric_columns(sample) if at not in keys]
-    texts: dict[int, list[str]] = {at: [] for at in sorted(set(range(width)) - set(numeric))}
-    if not numeric:
-        raise NoShotError("has no column of numbers.")
-    pick = itemgetter(*numeric) if len(numeric) > 1 else lambda cells: (cells[numeric[0]],)
-    values, lines, marks = array("d"), [], _DecimalMarks()
-    for line, cells in rows:
-        try:
-            picked = pick(cells)
-            numbers = list(map(float, picked))
-        except (ValueError, IndexError):
-            if cells[0].startswith(tuple(_COMMENT)) and number(cells[0]) is None:
+class _Body:
+    """The rows below the header, as they are read."""
+
+    def __init__(self, headings: list[str], header: list[list[str]], width: int, numeric: list[int]) -> None:
+        keys = {at for at, name in enumerate(headings) if names_shots(name) or names_channels(name)}
+        self._headings, self._header, self._width = headings, header, width
+        self._numeric = [at for at in numeric if at not in keys]
+        self._texts: dict[int, list[str]] = {at: [] for at in sorted(set(range(width)) - set(self._numeric))}
+        self._values, self._lines, self._marks = array("d"), array("q"), _DecimalMarks()
+        self._first_word: dict[int, str] = {}
+        if not self._numeric:
+            raise NoShotError("has no column of numbers.")
+
+    def read(self, lines: Iterator[str], separator: str, line: int) -> None:
+        """NumPy reads a block of nothing but plain numbers several times as fast."""
+        while not self._texts and (block := list(islice(lines, 1 + _BLOCK_CELLS // self._width))):
+            if (values := _plain_numbers(block, separator)).shape == (len(block), self._width):
+                if pointed := next(((line + at, text) for at, text in enumerate(block) if "." in text), None):
+                    self._marks.note(pointed[1].split(separator.strip(" ") or None), pointed[0])
+                self._values.frombytes(values.tobytes())
+                self._lines.extend(range(line, line + len(block)))
+            else:
+                self._add(_rows(block, separator, line))
+            line += len(block)
+        self._add(_rows(lines, separator, line))
+
+    def columns(self) -> Columns:
+        """A column with words and no number holds remarks."""
+        self._marks.check()
+        values = np.frombuffer(self._values).reshape(-1, len(self._numeric))
+        for at, where in self._first_word.items():
+            if not np.isnan(values[:, at]).all():
+                raise LayoutError(f"{where} is not a plain number. Correct it, or leave the cell empty.")
+        numeric = [column for at, column in enumerate(self._numeric) if at not in self._first_word]
+        values = np.delete(values, list(self._first_word), axis=1) if self._first_word else values
+        return Columns(self._headings, numeric, values, self._texts, self._lines)
+
+    def _add(self, rows: Iterable[Row]) -> None:
+        for line, cells in rows:
+            picked = [cells[at] for at in self._numeric if at < len(cells)]
+            is_comment = cells[0].startswith(tuple(_COMMENT)) and number(cells[0]) is None
+            if is_comment or cells in self._header or not any(map(_is_number, picked)):
                 continue
-            if not any(_is_number(cells[at]) for at in numeric if at < len(cells)):
-                continue  # a note
-            picked, numbers = (), []
-        if len(cells) < width or (len(cells) > width and any(map(str.strip, cells[width:]))):
-            raise LayoutError(f"line {line} has {len(cells)} cells, but the other rows have {width}.")
-        if not numbers:
-            picked = pick(cells)
-            numbers = [_number_in(cell, line) for cell in picked]
-        marks.note(picked, line)
-        values.extend(numbers)
-        lines.append(line)
-        for at, column in texts.items():
-            column.append(cells[at].strip())
-    marks.check()
-    return Columns(headings, numeric, np.frombuffer(values).reshape(-1, len(numeric)), texts, lines)
+            if len(cells) < self._width or any(map(str.strip, cells[self._width :])):
+                raise LayoutError(f"line {line} has {len(cells)} cells, but the other rows have {self._width}.")
+            try:
+                self._values.fromlist(list(map(float, picked)))
+            except ValueError:
+                numbers = list(map(number, picked))
+                for at in (at for at, value in enumerate(numbers) if value is None):
+                    self._first_word.setdefault(at, f"line {line}: {picked[at].strip()!r}")
+                    picked[at] = ""
+                self._values.fromlist([np.nan if value is None else value for value in numbers])
+            self._marks.note(picked, line)
+            self._lines.append(line)
+            for at, column in self._texts.items():
+                column.append(cells[at].strip())
 
 
-def _number_in(cell: str, line: int) -> float:
-    if (value := number(cell)) is None:
-        raise LayoutError(f"line {line}: {cell.strip()!r} is not a plain number. Correct it, or leave the cell empty.")
-    return value
+def _plain_numbers(lines: list[str], separator: str) -> NDArray[np.float64]:
+    """Empty unless every cell is one."""
+    if lines[0].strip():
+        with suppress(ValueError):
+            return np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+    return np.empty(0)
 
 
 class _DecimalMarks:
@@ -243,7 +275,7 @@ class _DecimalMarks:
         self._first: dict[str, str] = {}
         self._comma_is_decimal = False
 
-    def note(self, cells: tuple[str, ...], line: int) -> None:
+    def note(self, cells: list[str], line: int) -> None:
         text = "".join(cells)
         for mark in ".,":
             if mark not in self._first and mark in text:
