@@ -66,7 +66,7 @@ def test_numbers_as_headings_are_no_samples(tmp_path):
 
 
 def test_without_a_header_an_even_first_column_is_the_time(tmp_path):
-    np.savetxt(tmp_path / "4711.dat", FRAME.to_numpy())
+    np.savetxt(tmp_path / "4711.dat", FRAME.to_numpy(), delimiter=",", header="ValName = 'a', 'b', 'c', 'd'\n[data]")
 
     assert_is_the_shot(only_shot(tmp_path, time_unit="ms"), tuple("1234"))
 
@@ -84,6 +84,8 @@ def test_empty_cells_are_absent_samples(tmp_path):
     for absent in ("", "NA", "#N/A"):
         shot = only_shot(saved(tmp_path, holed.to_csv(index=False, na_rep=absent)))
         assert_is_the_shot(shot, signals=holed[list(NAMES)].to_numpy().T)
+    wide = only_shot(saved(tmp_path, holed.set_index("time_ms").T.to_csv(index_label="time_ms")))
+    assert_is_the_shot(wide, signals=holed[list(NAMES)].to_numpy().T)
 
 
 def test_a_shot_column_parts_the_shots(tmp_path):

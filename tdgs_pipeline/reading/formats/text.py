@@ -25,6 +25,7 @@ _ABSENT = {"", "-", "--", "?", "na", "n/a", "#n/a", "null", "none", "missing"}
 _IN_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2},[0-9]{3}\s*")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _COMMENT = "#%!"
+_SETTING = re.compile(r" =|= |: ")
 
 Row = tuple[int, list[str]]
 
@@ -65,7 +66,7 @@ def read_columns(stream: TextIO, accept: Callable[[list[str], list[list[str]]], 
     numeric = [at for at, cells in enumerate(zip(*sample, strict=True)) if _is_numeric(cells)]
     try:
         above, first_line = _above_the_numbers(_rows(head, separator), width, numeric)
-        headings = _headings(above, width, separator)
+        headings = _headings(above, sample, separator)
         accept(headings, sample)
         if _UNDECODED.search("".join(headings)):
             raise LayoutError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
@@ -165,12 +166,15 @@ def _above_the_numbers(rows: Iterable[Row], width: int, numeric: list[int]) -> t
     raise NoShotError("has no row of numbers.")
 
 
-def _headings(above: list[list[str]], width: int, separator: str) -> list[str]:
+def _headings(above: list[list[str]], sample: list[list[str]], separator: str) -> list[str]:
     """Of the last rows above the numbers, the one with the most different cells. Others may give units."""
+    width = len(sample[0])
+    used = width - (not any(cells[-1].strip() for cells in sample))
     rows = [_header_cells(cells, separator) for cells in above[-4:]]
-    # R leaves out the heading of its row names.
-    rows = [["", *cells] if len(cells) == width - 1 > 2 and separator == " " else cells for cells in rows]
-    fitting = [(cells + [""] * width)[:width] for cells in rows if width - 1 <= len(cells) and not any(cells[width:])]
+    rows = [cells for cells in rows if cells and not _SETTING.search(" ".join(cells[:2]))]
+    if separator == " " and all(cells[0].isdecimal() for cells in sample):  # R gives its row numbers no heading
+        rows = [["", *cells] if len(cells) == width - 1 and _has_time(cells) else cells for cells in rows]
+    fitting = [[*cells, ""][:width] for cells in rows if used <= len(cells) and not any(cells[width:])]
     fitting = [cells for cells in fitting if 2 * sum(map(bool, cells)) > width or _has_time(cells)]
     if not fitting:
         if timed := next((cells for cells in rows if len(cells) > 2 and seconds_per_step(cells[0])), None):
@@ -210,6 +214,8 @@ class _Body:
         self._numeric = [at for at in numeric if at not in keys]
         self._texts: dict[int, list[str]] = {at: [] for at in sorted(set(range(width)) - set(self._numeric))}
         self._values, self._lines, self._marks = array("d"), array("q"), _DecimalMarks()
+        # Where times head the columns, a row with nothing but a name is a missing channel.
+        self._is_wide = 0 in self._texts and width > _SAMPLED_CELLS and any(map(_is_number, headings[-1:]))
         self._first_word: dict[int, str] = {}
         if not self._numeric:
             raise NoShotError("has no column of numbers.")
@@ -242,7 +248,8 @@ class _Body:
         for line, cells in rows:
             picked = [cells[at] for at in self._numeric if at < len(cells)]
             is_comment = cells[0].startswith(tuple(_COMMENT)) and number(cells[0]) is None
-            if is_comment or cells in self._header or not any(map(_is_number, picked)):
+            is_note = not any(map(_is_number, picked)) and not (self._is_wide and len(cells) == self._width)
+            if is_comment or is_note or cells in self._header:
                 continue
             if len(cells) < self._width or any(map(str.strip, cells[self._width :])):
                 raise LayoutError(f"line {line} has {len(cells)} cells, but the other rows have {self._width}.")
