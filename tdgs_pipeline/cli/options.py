@@ -43,7 +43,10 @@ Rule = Annotated[RuleChoice | None, Option("--rule", help="The judging rule, in 
 Degree = Annotated[float | None, Option("--degree", metavar="D", help="The threshold rule's degree, in (0, 1].")]
 Device = Annotated[DeviceChoice, Option("--device", help="Where the model runs.")]
 Signals = Annotated[list[str] | None, Option("--signals", metavar="GLOB", help="Read these datasets; may be repeated.")]
-Window = Annotated[str | None, Option("--window", metavar="T0:T1", help="Judge only this time, in seconds.")]
+Window = Annotated[
+    str | None,
+    Option("--window", metavar="T0:T1", help="Judge only this time: seconds, or as in :/meta/DownTime-0.03."),
+]
 Machine = Annotated[
     Path | None,
     Option("--machine", metavar="YAML", help="How this machine's files are read: a file or a packaged name."),

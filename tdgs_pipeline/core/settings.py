@@ -1,5 +1,6 @@
 """The base of all settings, and the operating point of the judging rule."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,7 +29,7 @@ def read_yaml(path: Path | str) -> dict[str, Any]:
 
     try:
         with Path(path).open("rb") as stream:
-            content = yaml.safe_load(stream)
+            content = yaml.load(stream, _strict_loader())
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}.") from error
     except (yaml.YAMLError, ValueError) as error:
@@ -36,6 +37,31 @@ def read_yaml(path: Path | str) -> dict[str, Any]:
     if not isinstance(content, dict | None):
         raise SettingsError(f"{path}: expected lines of the form `key: value`.")
     return content or {}
+
+
+@cache
+def _strict_loader() -> Any:
+    """YAML 1.1 reads 012 as 10, 1:20 as 80 and NO as false, and keeps only the last of a repeated key."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_as_typed(self, node: yaml.ScalarNode) -> Any:
+            """Text, unless it is the value's own spelling. A setting that wants a number converts it."""
+            value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+            is_plain = isinstance(value, int | float) and str(value).lower() == node.value.lower()
+            return value if is_plain else node.value
+
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            seen = set()
+            for key, _ in node.value:
+                if str(key.value) in seen:
+                    raise ValueError(f"line {key.start_mark.line + 1} repeats the key `{key.value}`")
+                seen.add(str(key.value))
+            return super().construct_mapping(node, deep)
+
+    for kind in ("int", "float", "bool", "timestamp"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", Loader.construct_as_typed)
+    return Loader
 
 
 def describe_invalid(error: ValidationError) -> str:

@@ -1,7 +1,7 @@
 """Channels of unequal length or rate, on shared time bins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_high, median_low
 from typing import Any
@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Samples
-from tdgs_pipeline.core.timebase import StoredTime, UniformTime
-from tdgs_pipeline.reading.clock import SAME_INSTANT, Clock
+from tdgs_pipeline.core.shot import BLOCK_SAMPLES, SAME_INSTANT, Samples
+from tdgs_pipeline.reading.clock import Clock
 from tdgs_pipeline.reading.limits import LayoutError, check_array_size
 from tdgs_pipeline.reading.samples import Picked
 
@@ -25,47 +24,58 @@ HOLE = 4
 
 
 def on_shared_time(
-    name: str, samples: Samples, clocks: Sequence[Clock | None], window_s: Window | None
-) -> tuple[Samples, Clock]:
-    """The samples over the span that most channels cover, and their one clock. `clocks` has one entry per row."""
+    name: str, samples: Samples, clocks: Sequence[Clock | None], window_s: Window
+) -> tuple[Samples, Clock, tuple[int, int], bool]:
+    """The samples of the whole record, their one clock, the span that most channels cover, and if a time was mended.
+
+    `clocks` has one entry per row.
+    """
     running = [clock for clock in clocks if clock]
     longest = max(running, key=lambda clock: clock.length)
-    longest.check_rising()
     if all(map(longest.begins_with, set(running))):
-        length = median_low(clock.length for clock in running)
-        shared = longest if length == longest.length else Clock(longest.time, length, longest.source, longest.unit)
-        return samples if length == samples.shape[1] else Picked(samples, range(len(clocks)), length), shared
-    for clock in set(running) - {longest}:
-        clock.check_rising()
-    bins = _shared_bins(name, [clock for clock in running if clock.length > 1] or running)
+        if longest.length < samples.shape[1]:
+            samples = Picked(samples, range(len(clocks)), longest.length)
+        span = 0, median_low(clock.length for clock in running)
+        return samples, longest.mended or longest, span, bool(longest.mended)
+    rising = [clock and (clock.mended or clock) for clock in clocks]
+    running = [clock for clock in rising if clock]
+    bins, span = _shared_bins(name, [clock for clock in running if clock.length > 1] or running)
     check_array_size(name, len(clocks), bins.length)
-    return Rebinned(samples, clocks, bins, window_s or (None, None)), bins
+    return Rebinned(samples, rising, bins, window_s), bins, span, rising != list(clocks)
 
 
-def _shared_bins(name: str, clocks: list[Clock]) -> Clock:
+def _shared_bins(name: str, clocks: list[Clock]) -> tuple[Clock, tuple[int, int]]:
     first, last = median_high(clock.first for clock in clocks), median_low(clock.last for clock in clocks)
     if first >= last:
-        raise LayoutError(f"the channels of {name} share no span of time. Name those that belong together: --signals.")
+        raise LayoutError(f"the channels of {name} share no span of time. Name those that belong together: `signals=`.")
     usual = median_low(clock.step for clock in clocks)
     coarsest = max(usual, min(MAX_SLOWDOWN * usual, (last - first) / MIN_BINS)) * (1 + SAME_INSTANT)
     step = max(clock.step for clock in clocks if clock.step <= coarsest)
     paced = [clock for clock in clocks if abs(clock.step - step) <= SAME_INSTANT * step]
-    model = min(paced, key=lambda clock: max(clock.first - first, 0) + max(last - clock.last, 0))
-    if model.first < first + step and model.last > last - step:
-        start, stop = model.span_within(first, last)
-        return Clock(StoredTime(_Stretch(model, start)), max(stop - start, 1), model.source, model.unit)
-    origin = model.first + step * np.ceil((first - model.first) / step - SAME_INSTANT)
-    length = int((last - origin) / step + SAME_INSTANT) + 1
-    return Clock(UniformTime(float(origin), step), length, model.source, model.unit)
+    model = min(paced, key=lambda clock: (max(clock.first - first, 0) + max(last - clock.last, 0), -clock.length))
+    # A channel whose time is in the wrong unit must not make the record endless.
+    most = MAX_SLOWDOWN * max(clock.length for clock in clocks)
+    reaches = model.first - min(clock.first for clock in clocks), max(clock.last for clock in clocks) - model.last
+    before, after = (min(int(reach / model.step + SAME_INSTANT), most) for reach in reaches)
+    bins = replace(model, time=_Extended(model, before), length=before + model.length + after)
+    start, stop = bins.span_within(first, last)
+    return bins, (start, max(stop, start + 1))
 
 
 @dataclass(frozen=True)
-class _Stretch:
-    clock: Clock
-    start: int
+class _Extended:
+    """A clock's own times, continued at its mean step: `before` of them ahead of it, and any number after."""
 
-    def __getitem__(self, span: slice) -> NDArray[np.float64]:
-        return self.clock.time.read(self.start + span.start, self.start + span.stop)
+    clock: Clock
+    before: int
+
+    def read(self, start: int, stop: int) -> NDArray[np.float64]:
+        wanted = np.arange(start, stop) - self.before
+        nearest = wanted.clip(0, self.clock.length - 1)
+        if not len(wanted):
+            return np.zeros(0)
+        stored = self.clock.time.read(int(nearest[0]), int(nearest[-1]) + 1)
+        return stored[nearest - nearest[0]] + (wanted - nearest) * self.clock.step
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,11 @@
 """The channels that a machine file skips or groups."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-_RANGE = re.compile(r"([0-9]+)(?:\s*-\s*([0-9]+))?")
+_RANGE = re.compile(r"([0-9]+)(?:\s*(?:[-:\u2013]|\.\.)\s*([0-9]+))?")
 
 
 def rows_named(pattern: str, channels: Sequence[str]) -> set[int]:
@@ -16,8 +17,11 @@ def rows_named(pattern: str, channels: Sequence[str]) -> set[int]:
     return set(range(len(channels))[max(int(numbers[1]) - 1, 0) : int(numbers[2] or numbers[1])]) if numbers else set()
 
 
-def rows_of(patterns: Iterable[str], channels: Sequence[str]) -> set[int]:
-    return {row for pattern in patterns for row in rows_named(pattern, channels)}
+def rows_of(patterns: Sequence[str], channels: Sequence[str]) -> set[int]:
+    rows_by_name = defaultdict(set)  # a layout may list thousands of names
+    for row, name in enumerate(channels if patterns else ()):
+        rows_by_name[name].add(row)
+    return {row for pattern in patterns for row in rows_by_name.get(pattern) or rows_named(pattern, channels)}
 
 
 def split_into_groups(groups: dict[str, tuple[str, ...]], channels: Sequence[str]) -> dict[str, list[int]]:

@@ -1,198 +1,238 @@
-"""All that is known of one input once it has been opened: its shots, and how they were found."""
+"""One input once it has been opened: its arrays, each of which is read, and can fail, by itself."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.labels import UNKNOWN, Labels
-from tdgs_pipeline.core.reading import ArrayOptions, Reading
-from tdgs_pipeline.core.shot import Samples, Shot
+from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.core.words import folded
 from tdgs_pipeline.reading.alignment import Rebinned, on_shared_time
+from tdgs_pipeline.reading.catalogue import Catalogue
 from tdgs_pipeline.reading.channel_sets import rows_named, rows_of, split_into_groups
-from tdgs_pipeline.reading.clock import Clock
-from tdgs_pipeline.reading.finder.arrays import Findings, find_arrays
-from tdgs_pipeline.reading.finder.found import Found
-from tdgs_pipeline.reading.finder.roles import TIME_WORDS
-from tdgs_pipeline.reading.finder.shapes import PLAIN_SIGNALS
-from tdgs_pipeline.reading.finder.shot_ids import shot_id
-from tdgs_pipeline.reading.finder.surroundings import Surroundings
-from tdgs_pipeline.reading.formats.opening import open_tree
+from tdgs_pipeline.reading.clock import Clock, Clocks
+from tdgs_pipeline.reading.layout import ArrayLayout, Layout
 from tdgs_pipeline.reading.limits import LayoutError
+from tdgs_pipeline.reading.record import Record, read_record
 from tdgs_pipeline.reading.samples import Picked
+from tdgs_pipeline.reading.shapes import PLAIN_SIGNALS
+from tdgs_pipeline.reading.stored_labels import StoredLabels
+from tdgs_pipeline.reading.suggestion.roles import TIME_WORDS
+from tdgs_pipeline.reading.suggestion.shot_ids import for_any_shot
+from tdgs_pipeline.reading.suggestion.suggest import suggest
 from tdgs_pipeline.reading.tree import Tree, name_of
+from tdgs_pipeline.reading.windows import tables_of, window_of
 
 OUTPUT_MARK = "tdgs_output"
 # A time with no unit that runs past this is more likely in milliseconds than in seconds.
 LONGEST_LIKELY_S = 100
+_UNREAD_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
-    """A shot, with the stored array that it is made of: its `rows` of that array, of which some may be `skipped`."""
+class Aligned:
+    """All the channels of a stored array as one shot. `clock` is None if they have no time."""
 
     shot: Shot
-    found: Found
-    clock: Clock
-    rows: Sequence[int]
-    skipped: frozenset[int]
-    is_rebinned: bool
-    around: Surroundings
+    record: Record
+    clock: Clock | None
+    is_rebinned: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class StoredArray:
+    """An array of channels, or one `group` of them. Listing it has read no samples."""
+
+    layout: ArrayLayout
     reading: Reading
+    clocks: Clocks
+    stored_labels: StoredLabels
+    group: str = ""
+    group_rows: Sequence[int] | None = None
 
     @property
     def name(self) -> str:
-        return self.shot.array
+        return f"{self.layout.channels.name}:{self.group}" if self.group else self.layout.channels.name
 
     @property
     def shot_id(self) -> str:
-        return self.shot.id
+        return self.layout.shot_id
 
     @property
     def paths(self) -> tuple[str | None, ...]:
-        nodes = self.found.nodes if self.found.own_paths else self.found.nodes * len(self.found.channels)
-        return tuple(node.path if (node := nodes[row]) else None for row in self.rows)
+        """For each channel, where in the tree its samples are."""
+        channels, record = self.layout.channels, self.aligned.record
+        nodes = (channels.matrix or channels.nodes[record.rows[row]] for row in self._rows)
+        return tuple(node.path if node else None for node in nodes)
 
     def read(self) -> Shot:
-        return self.shot
+        """Raises InputError for this array alone."""
+        whole, rows = self.aligned.shot, self._rows
+        skipped = rows_of(self.layout.options.skip, whole.channels)
+        return replace(
+            whole,
+            samples=whole.samples if self.group_rows is None else Picked(whole.samples, rows, whole.samples.shape[1]),
+            channels=whole.channels if self.group_rows is None else tuple(whole.channels[row] for row in rows),
+            array=self.name,
+            skipped=frozenset(at for at, row in enumerate(rows if skipped else ()) if row in skipped),
+        )
 
     def labels(self) -> Labels:
-        from tdgs_pipeline.reading.stored_labels import stored_labels
-
-        labels = stored_labels(self, self.around, self.reading)
-        labels.incorrect[list(self.shot.skipped)] = UNKNOWN
+        """Those that the file holds. A skipped channel counts neither as a find nor as a false alarm."""
+        with _named(self.clocks.catalogue.tree.file):
+            labels = self.stored_labels.of(self.layout, self.aligned.record, self.aligned.shot, self._rows)
+        labels.incorrect[list(self.read().skipped)] = UNKNOWN
         return labels
+
+    @property
+    def _rows(self) -> Sequence[int]:
+        return range(len(self.aligned.shot.channels)) if self.group_rows is None else self.group_rows
+
+    @cached_property
+    def aligned(self) -> Aligned:
+        layout, name, file = self.layout, self.layout.channels.name, self.clocks.catalogue.tree.file
+        with _named(file):
+            if layout.problem:
+                raise LayoutError(layout.problem)
+            record = read_record(self.clocks, layout.channels, layout.options)
+            shot = Shot(record.samples, UniformTime(), record.names, layout.shot_id, name, str(file))
+            if not (first := next(filter(None, record.clocks), None)):
+                if self.reading.window_s:
+                    raise LayoutError(f"{name} has no time, so `window_s=` cannot apply.")
+                return Aligned(shot, record, None)
+            window_s = window_of(layout, self.reading, self.clocks, first.unit)
+            samples, clock, span, is_mended = on_shared_time(name, record.samples, record.clocks, window_s)
+            shot = replace(shot, samples=samples, time=clock.time, window=None if span == (0, clock.length) else span)
+            shot = shot.within(*window_s) if self.reading.window_s else shot
+        for doubt in _time_doubts(layout, clock, is_mended):
+            warnings.warn(f"{file}: {for_any_shot(name)} {doubt}", TdgsWarning, stacklevel=4)
+        return Aligned(shot, record, clock, isinstance(samples, Rebinned))
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """The shots of one input, with the tree that they were found in.
+    """The arrays of one input, with the layout that they follow.
 
     Attributes
     ----------
     doubts
-        What the user should be warned of.
+        What the user should be warned of, in words that are the same for like inputs.
     problem
-        Why there are no entries, or "".
+        Why no array can be read, or "".
     is_unrelated
         Whether a search should pass the input over: it holds no array of channels, or this package wrote it.
+    linked
+        The other files that its shots depend on.
     """
 
-    around: Surroundings
-    findings: Findings = field(default_factory=Findings)
-    entries: list[Entry] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    catalogue: Catalogue
+    layout: Layout = field(default_factory=Layout)
+    arrays: Sequence[StoredArray] = ()
+    doubts: Sequence[str] = ()
     problem: str = ""
     is_unrelated: bool = False
+    linked: Sequence[Path] = ()
 
     @property
-    def arrays(self) -> list[Entry]:
-        return self.entries
+    def is_growing(self) -> bool:
+        return self.catalogue.tree.is_growing
 
     @property
-    def linked(self) -> list[Path]:
-        """The other files that HDF5 links and storage lead to."""
-        return sorted(self.around.tree.linked)
-
-
-def open_contents(path: Path, reading: Reading) -> Contents:
-    """Raises InputError only for an input that cannot be opened at all."""
-    try:
-        return contents_of(open_tree(path), reading)
-    except LayoutError as error:
-        raise InputError(f"{path}: {error}") from error
+    def unmatched(self) -> frozenset[str]:
+        return self.layout.unmatched
 
 
 def contents_of(tree: Tree, reading: Reading) -> Contents:
-    around = Surroundings(tree)
-    output_kind = around.tree.groups["/"].get(folded(OUTPUT_MARK))
-    if output_kind and PLAIN_SIGNALS not in around.nodes:
-        return Contents(around, problem=f"is an output of tdgs ({output_kind}), not a shot.", is_unrelated=True)
-    try:
-        contents = _contents(
-            around, reading.model_copy(update={"signals": (PLAIN_SIGNALS,)}) if output_kind else reading
-        )
-    except LayoutError as error:
-        contents = Contents(around, problem=str(error))
-    return replace(contents, is_unrelated=True) if output_kind else contents
+    with _named(tree.file):
+        return _contents(tree, reading)
 
 
-def _contents(around: Surroundings, reading: Reading) -> Contents:
-    findings = find_arrays(around, reading)
-    unread = [f"{path} {reason}." for path, reason in around.tree.unread.items()]
-    for path, message in zip(around.tree.unread, unread, strict=True):
-        if not findings.arrays or name_of(path).lower() in TIME_WORDS:
-            raise LayoutError(message)
-    if not findings.arrays and not reading.globs and (signals := around.nodes.get(PLAIN_SIGNALS)):
-        held = "text" if signals.is_text else signals.dtype
-        raise LayoutError(f"{PLAIN_SIGNALS} must be (channel, time) real numbers, not {held} of shape {signals.shape}.")
-    if not findings.arrays:
+def _contents(tree: Tree, reading: Reading) -> Contents:
+    catalogue = Catalogue(tree)
+    output_kind = tree.groups["/"].get(folded(OUTPUT_MARK))
+    if output_kind and PLAIN_SIGNALS not in catalogue.nodes:
+        return Contents(catalogue, problem=f"is an output of tdgs ({output_kind}), not a shot.", is_unrelated=True)
+    if output_kind:
+        reading = reading.model_copy(update={"signals": (PLAIN_SIGNALS,)})
+    clocks = Clocks(catalogue)
+    layout, selection = suggest(clocks, reading)
+    if problem := _problem(catalogue, layout, reading):
+        return Contents(catalogue, layout, problem=problem, is_unrelated=bool(output_kind))
+    if not layout.arrays:
         wanted = f" that matches {' or '.join(reading.globs)}" if reading.globs else ""
-        problem = f"holds no array of channels{wanted}. `tdgs inspect` lists what it holds, and --signals chooses."
-        return Contents(around, findings, problem=problem, is_unrelated=True)
-    entries = [entry for found, options in findings.arrays for entry in _entries(found, options, around, reading)]
-    doubts = [*unread[:3], *([f"{len(unread) - 3} more are not read."] if len(unread) > 3 else [])]
-    doubts += [doubt for found, _ in findings.arrays for doubt in found.doubts]
-    doubts += [*findings.doubts, *dict.fromkeys(_time_doubts(entries)), *_unmatched(findings)]
-    return Contents(around, findings, entries, doubts)
+        problem = f"holds no array of channels{wanted}. `tdgs inspect` lists what it holds, and `signals=` chooses."
+        return Contents(catalogue, layout, problem=problem, is_unrelated=True)
+
+    labels = StoredLabels(selection, clocks)
+    arrays, matched = [], dict[str, bool]()
+    for array in layout.arrays:
+        arrays += _in_groups(StoredArray(array, reading, clocks, labels), matched)
+    unread = list(
+        dict.fromkeys(f"{for_any_shot(path)} {why}." for path, why in tree.unread.items() if not reading.globs)
+    )
+    doubts = [*unread[:_UNREAD_SHOWN], *["more is not read: see `tdgs inspect`."] * (len(unread) > _UNREAD_SHOWN)]
+    if absent := [pattern for pattern, is_present in matched.items() if not is_present]:
+        doubts.append(f"has no channel {', '.join(absent)}, which the machine file names.")
+    linked = sorted(tree.linked | tables_of(reading))
+    return Contents(catalogue, layout, arrays, [*doubts, *layout.doubts], "", bool(output_kind), linked)
 
 
-def _entries(found: Found, options: ArrayOptions, around: Surroundings, reading: Reading) -> Iterator[Entry]:
-    samples, clock = aligned(found, found.samples, reading)
-    window = _window(found, clock, reading)
-    skipped = frozenset(rows_of(options.skip, found.channels))
-    own_id = shot_id(found.home, around, reading)
-    for group, rows in split_into_groups(options.groups or found.groups, found.channels).items():
-        shot = Shot(
-            Picked(samples, rows, clock.length) if len(rows) < len(found.channels) else samples,
-            clock.time,
-            tuple(found.channels[row] for row in rows),
-            own_id,
-            f"{found.name}:{group}" if group else found.name,
-            str(around.tree.file),
-            window,
-            frozenset(at for at, row in enumerate(rows) if row in skipped),
-        )
-        yield Entry(shot, found, clock, rows, skipped, isinstance(samples, Rebinned), around, reading)
+def unmatched_entries(globs: Iterable[str]) -> str:
+    """The error of a run in which no input had these entries of `arrays`."""
+    listed = ", ".join(sorted(globs))
+    return f"No input has {listed}, which the machine file names. Correct the entry, or give it `optional: true`."
 
 
-def aligned(found: Found, samples: Samples, reading: Reading) -> tuple[Samples, Clock]:
-    """Samples that are stored like those of `found`, on its one time."""
-    if found.is_timed:
-        return on_shared_time(found.name, samples, found.clocks, reading.window_s)
-    return samples, Clock(UniformTime(), samples.shape[1], "")
+def _problem(catalogue: Catalogue, layout: Layout, reading: Reading) -> str:
+    """Why nothing can be read of an input that is not simply unrelated, or ""."""
+    is_timed = any(not array.problem and array.options.time != "none" for array in layout.arrays)
+    for path, why in catalogue.tree.unread.items():
+        if not layout.arrays or (name_of(path).lower() in TIME_WORDS and not is_timed):
+            return f"{path} {why}."
+    if not layout.arrays and not reading.globs and (signals := catalogue.nodes.get(PLAIN_SIGNALS)):
+        held = "text" if signals.is_text else signals.dtype
+        return f"{PLAIN_SIGNALS} must be (channel, time) real numbers, not {held} of shape {signals.shape}."
+    return layout.arrays[0].problem if layout.arrays and all(array.problem for array in layout.arrays) else ""
 
 
-def _window(found: Found, clock: Clock, reading: Reading) -> tuple[int, int] | None:
-    if reading.window_s is None:
-        return None
-    if not found.is_timed:
-        raise LayoutError(f"{found.name} has no time, so --window cannot apply.")
-    start, stop = clock.span_within(*reading.window_s)
-    if start >= stop:
-        raise LayoutError(f"{found.name} runs from {clock.first:g} to {clock.last:g} s, with no sample in --window.")
-    return start, stop
+def _in_groups(whole: StoredArray, matched: dict[str, bool]) -> list[StoredArray]:
+    """Notes in `matched` which of the machine file's channels exist: a misspelt one would do nothing, unseen."""
+    layout, options = whole.layout, whole.layout.options
+    if layout.problem or not (options.groups or options.skip):
+        return [whole]
+    try:
+        names = read_record(whole.clocks, layout.channels, options).names
+    except (LayoutError, InputError):  # reading the array will report it
+        return [whole]
+    present = set(names)
+    for pattern in (*options.skip, *(pattern for group in options.groups.values() for pattern in group)):
+        matched[pattern] = matched.get(pattern) or pattern in present or bool(rows_named(pattern, names))
+    groups = split_into_groups(options.groups, names).items()
+    return [replace(whole, group=group, group_rows=rows if len(rows) < len(names) else None) for group, rows in groups]
 
 
-def _time_doubts(entries: list[Entry]) -> Iterator[str]:
-    for entry in entries:
-        clock = entry.clock
-        if not entry.found.is_timed:
-            yield f"{entry.found.name} has no time, so its samples are counted as seconds from 0."
-        elif not clock.unit and clock.last - clock.first > LONGEST_LIKELY_S and entry.found.name != PLAIN_SIGNALS:
-            yield (
-                f"{clock.source} has no unit, and is taken as seconds ({clock.first:g} to {clock.last:g}). "
-                "If it is not, give --machine a YAML file with `time_unit: ms`."
-            )
+def _time_doubts(layout: ArrayLayout, clock: Clock, is_mended: bool) -> Iterator[str]:
+    if is_mended:
+        yield "has a time that steps back or lacks values. Those samples are spread evenly between their neighbours."
+    if {"time_unit", "rate_unit"} & set(layout.guessed) and clock.last - clock.first > LONGEST_LIKELY_S:
+        lasts = f"and lasts over {LONGEST_LIKELY_S} s if that is taken as"
+        if "time_unit" in layout.guessed:
+            yield f'has a time with no unit, {lasts} seconds. Say which it is: `time_unit="ms"`, or s, us or ns.'
+        else:
+            yield f"has a rate with no unit, {lasts} Hz. Say which it is in the machine file: `rate_unit: kHz`."
 
 
-def _unmatched(findings: Findings) -> list[str]:
-    """The machine file's channels that no array has. A misspelt name would otherwise do nothing, unseen."""
-    matched: dict[str, bool] = {}
-    for found, options in findings.arrays:
-        for pattern in (*options.skip, *(pattern for group in options.groups.values() for pattern in group)):
-            matched[pattern] = matched.get(pattern) or bool(rows_named(pattern, found.channels))
-    absent = [pattern for pattern, present in matched.items() if not present]
-    return [f"has no channel {', '.join(absent)}, which the machine file names."] if absent else []
+@contextmanager
+def _named(file: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except (LayoutError, InputError) as error:
+        if str(error).startswith(f"{file}: "):
+            raise
+        raise InputError(f"{file}: {error}") from error

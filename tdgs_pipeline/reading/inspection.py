@@ -1,15 +1,17 @@
 """What an input holds, and how it will be read."""
 
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.core.words import NUMBER
-from tdgs_pipeline.reading.contents import Contents, Entry, open_contents
-from tdgs_pipeline.reading.stored_labels import stored_labels
+from tdgs_pipeline.core.words import NUMBER, counted
+from tdgs_pipeline.reading.contents import Contents, StoredArray
+from tdgs_pipeline.reading.machine_file import machine_file
+from tdgs_pipeline.reading.search import find_inputs
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class ArraySummary:
         Whether the channels have unequal times, and are put on shared bins.
     labels
         How many channels the file itself calls correct, incorrect and unknown.
+    guessed
+        The keys of a machine file whose values were guessed.
     """
 
     shot: str
@@ -40,6 +44,7 @@ class ArraySummary:
     time_unit: str
     rebinned: bool
     labels: dict[str, int]
+    guessed: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -54,17 +59,30 @@ class Unjudged:
 
 @dataclass(frozen=True)
 class Inspection:
-    """`problem` says why no array will be judged, and is "" if some will."""
+    """How one input will be read.
+
+    Attributes
+    ----------
+    problem, failures
+        Why no array will be judged, or ""; and why each of some will not be, while others are.
+    laboratory
+        The packaged machine file that was applied, or "".
+    machine_file
+        The text of one that reads the input in just this way, with no guess.
+    """
 
     file: str
     arrays: tuple[ArraySummary, ...]
     other: tuple[Unjudged, ...]
     warnings: tuple[str, ...]
     problem: str
+    failures: tuple[str, ...]
+    laboratory: str
+    machine_file: str
 
 
 def inspect(path: Path | str, reading: Reading | None = None) -> Inspection:
-    """Describe a file, or an IMAS or Zarr folder, without reading its samples.
+    """Describe one input, without reading its samples.
 
     Raises
     ------
@@ -72,62 +90,75 @@ def inspect(path: Path | str, reading: Reading | None = None) -> Inspection:
         If it cannot be opened at all.
     """
     reading = reading or Reading()
-    return describe(open_contents(Path(path), reading), reading)
+    inputs = find_inputs(path, reading).inputs
+    if len(inputs) != 1:
+        raise InputError(f"{path}: holds {counted(len(inputs), 'input')}. Name one.")
+    return describe(inputs[0].open(reading), reading)
 
 
 def describe(contents: Contents, reading: Reading) -> Inspection:
-    doubts = list(contents.doubts)
-    arrays = tuple(_summary(entry, _label_counts(entry, contents, reading, doubts)) for entry in contents.entries)
+    file = str(contents.catalogue.tree.file)
+    arrays, failures = [], []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", TdgsWarning)
+        for array in contents.arrays:
+            try:
+                arrays.append(_summary(array))
+            except InputError as error:
+                failures.append(str(error).removeprefix(f"{file}: "))
+    doubts = [*contents.doubts, *(str(warning.message).removeprefix(f"{file}: ") for warning in caught)]
+    problem = contents.problem or ("" if arrays else failures.pop(0))
     return Inspection(
-        str(contents.around.tree.file), arrays, _unjudged(contents, reading), tuple(doubts), contents.problem
+        file,
+        tuple(arrays),
+        _unjudged(contents, reading),
+        tuple(dict.fromkeys(doubts)),
+        problem,
+        tuple(failure for failure in dict.fromkeys(failures) if failure != problem),
+        contents.layout.laboratory,
+        machine_file(contents.layout, reading, contents.arrays[0].stored_labels.selection) if arrays else "",
     )
 
 
-def _summary(entry: Entry, labels: dict[str, int]) -> ArraySummary:
-    shot, found = entry.shot, entry.found
+def _summary(array: StoredArray) -> ArraySummary:
+    shot, layout, clock = array.read(), array.layout, array.aligned.clock
+    try:
+        labels = array.labels().incorrect.tolist()
+    except InputError as error:  # labels that are broken do not keep a shot from being cleaned
+        warnings.warn(str(error), TdgsWarning, stacklevel=1)
+        labels = [UNKNOWN] * len(shot.channels)
+    matrix = "(time, channel)" if layout.options.axis_order == "time-first" else "(channel, time)"
     start, stop = shot.span
-    layout = (
-        "a series per channel" if found.own_paths else "(time, channel)" if found.is_time_first else "(channel, time)"
-    )
     return ArraySummary(
         shot.id,
         shot.array,
-        layout,
+        matrix if layout.channels.matrix else "a series per channel",
         shot.channels,
-        tuple(found.channels[row] for row in entry.rows if row in entry.skipped),
+        tuple(shot.channels[row] for row in sorted(shot.skipped)),
         stop - start,
         shot.time_at(start),
         shot.time_at(stop - 1),
-        entry.clock.source,
-        entry.clock.unit if found.is_timed else "",
-        entry.is_rebinned,
-        labels,
+        clock.source if clock else "",
+        clock.unit if clock and "time_unit" not in layout.guessed else "",
+        array.aligned.is_rebinned,
+        {"correct": labels.count(CORRECT), "incorrect": labels.count(INCORRECT), "unknown": labels.count(UNKNOWN)},
+        layout.guessed,
     )
 
 
-def _label_counts(entry: Entry, contents: Contents, reading: Reading, doubts: list[str]) -> dict[str, int]:
-    try:
-        labels = stored_labels(entry, contents.around, reading).incorrect.tolist()
-    except InputError as error:  # labels that are broken do not keep a shot from being cleaned
-        doubts.append(str(error).removeprefix(f"{entry.shot.file}: "))
-        labels = [UNKNOWN] * len(entry.rows)
-    return {"correct": labels.count(CORRECT), "incorrect": labels.count(INCORRECT), "unknown": labels.count(UNKNOWN)}
-
-
 def _unjudged(contents: Contents, reading: Reading) -> tuple[Unjudged, ...]:
-    around = contents.around
-    judged = {node.path for entry in contents.entries for node in entry.found.nodes if node}
+    catalogue, layout = contents.catalogue, contents.layout
+    judged = {node.path for array in layout.arrays if not array.problem for node in array.channels.stored}
     alike = defaultdict(list)
-    for path, node in around.nodes.items():
+    for path, node in catalogue.nodes.items():
         if path not in judged:
             usual = "not selected" if reading.globs else "lone series" if node.ndim == 1 else "not read"
-            reason = around.roles[path] or contents.findings.passed_over.get(path, usual)
-            alike[NUMBER.sub("*", path), str(reason)].append(node)
+            alike[NUMBER.sub("*", path), layout.passed_over.get(path, usual)].append(node)
     listed = [
         Unjudged(pattern if len(nodes) > 1 else nodes[0].path, len(nodes), max(node.shape for node in nodes), reason)
         for (pattern, reason), nodes in alike.items()
     ]
-    for found, _ in contents.findings.arrays:
-        shape = found.samples.shape[1:]
-        listed += [Unjudged(f"{found.name}[{name}]", 1, shape, "column that is no channel") for name in found.left_out]
-    return (*listed, *(Unjudged(path, 1, None, reason) for path, reason in around.tree.unread.items()))
+    for array in layout.arrays:
+        columns = (f"{array.channels.name}[{name}]" for name in array.options.leave_out or ())
+        listed += [Unjudged(column, 1, None, "column that is no channel") for column in columns]
+    return (*listed, *(Unjudged(path, 1, None, reason) for path, reason in catalogue.tree.unread.items()))

@@ -67,12 +67,11 @@ class Stack:
 
 @dataclass(frozen=True, eq=False)
 class Picked:
-    """The first `length` samples of some rows of `source`, in rising order. Those in `blank` are read as NaN."""
+    """The first `length` samples of some rows of `source`, in rising order."""
 
     source: Samples
     rows: Sequence[int]
     length: int
-    blank: frozenset[int] = frozenset()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -86,9 +85,7 @@ class Picked:
         chosen, columns = self.rows[rows], slice(*columns.indices(self.length))
         runs = np.split(np.array(chosen, dtype=int), np.flatnonzero(np.diff(chosen) > self.source.grain[0]) + 1)
         blocks = [self._read_run(run, columns) for run in runs]
-        block = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-        blank = np.array([row in self.blank for row in chosen], dtype=bool)
-        return np.where(blank[:, None], np.nan, block) if blank.any() else block
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
     def _read_run(self, run: NDArray[np.int_], columns: slice) -> NDArray[Any]:
         """Rows that lie so close that it is cheapest to read those between them too."""

@@ -90,7 +90,7 @@ class Node:
         if not 0 < count <= MAX_CHANNELS or width > MAX_TEXT_BYTES:
             return []
         entries = [row.tobytes() for row in self[()]] if spelled_out else self[()].ravel().tolist()
-        return [as_text(entry) for entry in entries]
+        return [as_text(_before_nul(entry)).strip() for entry in entries]
 
     def part(self, index: Index, path: str | None = None) -> "Node":
         """A lazy view, given for every axis an integer, or a slice with no step."""
@@ -135,6 +135,8 @@ class Tree:
         The paths that cannot or must not be read, each with the reason.
     linked
         The other files that arrays are stored in.
+    is_growing
+        Whether a program is still appending to it. The nodes stay as long as they were on opening.
     """
 
     file: Path | str
@@ -142,6 +144,7 @@ class Tree:
     groups: dict[str, Mapping[str, Any]] = field(default_factory=lambda: {"/": {}})
     unread: dict[str, str] = field(default_factory=dict)
     linked: set[Path] = field(default_factory=set)
+    is_growing: bool = False
 
     def add(self, node: Node) -> None:
         """Add an array. A table becomes a group of its columns, and dates and durations become seconds."""
@@ -211,10 +214,17 @@ def library_errors(file: Path | str, what: str) -> Iterator[None]:
         raise InputError(f"{file}: {what}: {cause}.") from error
 
 
+def _before_nul(entry: object) -> object:
+    return entry.partition(b"\0")[0] if isinstance(entry, bytes) else entry
+
+
 def _guarded(node: Node, file: Path | str) -> Node:
     def fetch(index: Index) -> Any:
-        with library_errors(file, f"{node.path} is damaged"):
+        try:
             return node.fetch(index)
+        except Exception:
+            with library_errors(file, f"{node.path} is damaged"):
+                raise
 
     return replace(node, fetch=fetch)
 

@@ -8,8 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.contents import Contents
-from tdgs_pipeline.reading.contents import Entry as StoredArray
+from tdgs_pipeline.reading.contents import Contents, StoredArray
 from tdgs_pipeline.reading.inputs import Input, LocalInput, digest
 from tdgs_pipeline.reading.shots import is_skipped
 

@@ -16,15 +16,17 @@ def channels(path, records):
     return hdf5(path, content)
 
 
-def test_at_one_rate_samples_are_kept_exactly_over_the_span_that_most_cover(tmp_path):
+def test_at_one_rate_samples_are_kept_exactly_and_judged_where_most_have_them(tmp_path):
     time, values = (np.arange(300) / 1000).astype(np.float32), noise(5, 300)
     spans = [slice(0, 300), slice(20, 280), slice(20, 280), slice(50, 280), slice(10, 200)]
 
     shot = only_shot(channels(tmp_path / "a.h5", [(time[s], row[s]) for s, row in zip(spans, values, strict=True)]))
 
-    values[3, :50] = values[4, 200:] = np.nan
+    for row, span in zip(values, spans, strict=True):
+        row[: span.start] = row[span.stop :] = np.nan
     np.testing.assert_array_equal(shot.read(), values[:, 20:280])
-    np.testing.assert_array_equal(times(shot), time[20:280])
+    np.testing.assert_array_equal(shot.read(columns=slice(None)), values)
+    np.testing.assert_allclose(times(shot), time, atol=1e-7)
 
 
 @given(st.lists(st.tuples(st.sampled_from([1, 2, 3, 2.5, 40]), st.floats(0, 0.05)), min_size=3, max_size=6))
@@ -33,10 +35,10 @@ def test_unequal_rates_leave_no_gap_and_no_held_value(tmp_path_factory, paces):
 
     shot = only_shot(channels(tmp_path_factory.mktemp("a") / "a.h5", [(time, np.exp(time)) for time in clocks]))
 
-    whole = shot.read()
+    whole, (start, stop) = shot.read(columns=slice(None)), shot.span
     for line in whole:
         present = np.flatnonzero(~np.isnan(line))
-        assert len(present) == present[-1] - present[0] + 1 > 0.85 * len(line)
+        assert len(present) == present[-1] - present[0] + 1 > 0.85 * (stop - start)
         assert (np.diff(line[present]) > 0).all()
         np.testing.assert_allclose(line[present][1:-1], np.exp(times(shot))[present][1:-1], rtol=1e-3)
     np.testing.assert_allclose(shot.read(slice(1, 3), slice(7, 40, 2)), whole[1:3, 7:40:2], rtol=1e-12)

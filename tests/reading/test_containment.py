@@ -11,7 +11,7 @@ import pytest
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.contents import open_contents
+from tdgs_pipeline.reading.inputs import LocalInput
 from tdgs_pipeline.reading.shots import read_shots
 from tests.reading.files import TIME, hdf5, noise, only_shot, plain
 from tests.reading.writers import WRITERS
@@ -58,7 +58,7 @@ def test_samples_in_the_folder_are_followed(tmp_path, way):
     path = pointing(tmp_path / "a.h5", way, "parts/samples")
 
     np.testing.assert_array_equal(only_shot(path).read(), SIGNALS)
-    assert [file.stem for file in open_contents(path, Reading()).linked] == ["samples"]
+    assert [file.stem for file in LocalInput(str(path)).open(Reading()).linked] == ["samples"]
 
 
 @pytest.mark.parametrize("way", WAYS)

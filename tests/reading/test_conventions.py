@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 
-from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.reading.formats import npz
 from tests.reading.files import TIME, arrays, noise, only_shot, times
 from tests.reading.writers import WRITERS, new_ids, new_ods, put_ids
@@ -138,7 +138,8 @@ def test_a_large_npz_member_is_read_in_place(tmp_path, monkeypatch, order):
     monkeypatch.delattr(npz.npy, "read_array")
     np.savez(tmp_path / "a.npz", np.asarray(SIGNALS, order=order), TIME)
 
-    shot = only_shot(tmp_path / "a.npz")
+    with pytest.warns(TdgsWarning, match="arr_1, which rises evenly"):
+        shot = only_shot(tmp_path / "a.npz")
 
     np.testing.assert_array_equal(shot.read(slice(1, 3), slice(5, 50)), SIGNALS[1:3, 5:50])
     np.testing.assert_array_equal(times(shot), TIME)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
-from tdgs_pipeline.reading.finder.encoding import masked
+from tdgs_pipeline.reading.encoding import masked
 from tdgs_pipeline.reading.tree import Node
 from tests.reading.files import TIME, arrays, hdf5, noise, only_shot, plain, times
 
@@ -51,6 +51,7 @@ def path(tmp_path):
         {"ece_fs": 1000.0, "sxr_fs": 5.0, "t0": 0.1, "names": list("abcde")},
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*rises evenly")
 def test_time_is_found_and_put_in_seconds(path, content):
     shot = only_shot(hdf5(path, {"ece": SIGNALS} | content))
 
@@ -81,6 +82,7 @@ def test_time_is_found_and_put_in_seconds(path, content):
     ],
     ids=lambda decoy: next(iter(decoy)),
 )
+@pytest.mark.filterwarnings("ignore:.*could be signals")
 def test_what_is_no_signal_is_not_judged(path, decoy):
     assert list(arrays(hdf5(path, {"te": SIGNALS, "time": TIME} | decoy))) == ["/te"]
 
@@ -149,7 +151,7 @@ def test_a_table_of_columns(path):
 
 
 def test_a_first_column_of_times_is_no_channel(path):
-    with pytest.warns(TdgsWarning, match="which axis"):
+    with pytest.warns(TdgsWarning, match="which axis|first column"):
         shot = only_shot(hdf5(path, {"dump": np.c_[TIME, SIGNALS.T]}))
 
     np.testing.assert_array_equal(shot.read(), SIGNALS)
@@ -266,8 +268,8 @@ def test_the_plain_layout_settles_a_square_and_allows_one_channel(path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ({"ece": noise(200, 200), "time": TIME}, "ambiguous.*--machine.*axis_order"),
-        ({"ece": noise(40, 60)}, "ambiguous.*--machine.*axis_order"),
+        ({"ece": noise(200, 200), "time": TIME}, "ambiguous.*axis_order="),
+        ({"ece": noise(40, 60)}, "ambiguous.*axis_order="),
         ({"ece": SIGNALS, "time": TIME[:190]}, "/ece has 200 samples but /time has 190"),
         ({"a/x": SIGNALS, "a/time": TIME, "b/x": SIGNALS, "b/time": TIME[1:]}, "/b/x has 200 samples but /b/time"),
         ({"ece": SIGNALS, "time_a": TIME, "time_b": TIME + 1}, "could have the time"),
@@ -288,10 +290,10 @@ def test_what_cannot_be_told_is_refused(path, content, cause):
     ("content", "doubt"),
     [
         ({"ece": SIGNALS, "names": list("abcde")}, "has no time"),
-        ({"ece": SIGNALS, "sxr": noise(4, 190), "time": TIME}, "not judged: /sxr has 190 samples"),
-        ({"ece/te": SIGNALS, "ece/time": TIME} | series("sxr/ch{}"), "/sxr/ch. has no time, and is not judged"),
+        ({"ece": SIGNALS, "sxr": noise(4, 190), "time": TIME}, r"could be signals: /sxr \(has no time"),
+        ({"ece/te": SIGNALS, "ece/time": TIME} | series("sxr/ch{}"), r"could be signals: /sxr/ch\* \(has no time"),
         ({"ece": SIGNALS, "time": TIME * 1e3}, "taken as seconds"),
-        (series("ch{}") | {"ch6": noise(150), "time": TIME}, "taken to end early: /ch6"),
+        (series("ch{}") | {"ch6": noise(150), "time": TIME}, "taken to end early"),
     ],
 )
 def test_what_is_assumed_is_said(path, content, doubt):

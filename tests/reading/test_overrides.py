@@ -67,7 +67,7 @@ def test_the_window_is_closed_and_in_seconds(tmp_path, window, span):
 
 
 def test_a_window_beside_the_record_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"runs from 0.1 to 0.299 s, with no sample in --window"):
+    with pytest.raises(InputError, match=r"runs from 0.1 to 0.299 s, with no sample in the window"):
         only_shot(plain(tmp_path / "a.h5"), window_s=(100, 200))
 
 
@@ -109,7 +109,7 @@ def test_flags_override_the_machine_file_which_overrides_the_model():
     assert reading_from(None, ":", EXAMPLE, stored) == Reading.from_yaml(EXAMPLE).model_copy(update={"window_s": None})
 
 
-@pytest.mark.parametrize("window", ["1", "2:1", "a:b", "1:2:3", "nan:1", "0,1:0,5"])
+@pytest.mark.parametrize("window", ["1", "2:1", "5ms:", "1:2:3", "nan:1", "0,1:0,5"])
 def test_a_bad_window_is_a_wrong_call(window):
     with pytest.raises(UsageError, match="--window takes T0:T1"):
         reading_from(None, window, None)

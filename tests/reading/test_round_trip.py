@@ -26,7 +26,7 @@ def shots(draw):
     signals[rng.random(count) < 0.2, length // 2 :] = np.nan
     signals[1] *= draw(st.sampled_from([1, 0, np.nan]))
     time = draw(st.sampled_from([-0.5, 0.0, 0.1, 30.0])) + np.arange(length) * draw(st.sampled_from([1e-6, 1e-3, 0.25]))
-    stem = draw(NAMES)
+    stem = draw(NAMES).lstrip()
     return signals.astype(draw(st.sampled_from(["f4", "f8"]))), time, [f"{stem}{row}" for row in rng.permutation(count)]
 
 

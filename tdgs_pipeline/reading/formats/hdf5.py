@@ -1,6 +1,7 @@
 """HDF5 files, and with them netCDF-4."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -10,18 +11,18 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5g, h5o, h5p, h5r, h5z
+from h5py import h5a, h5d, h5g, h5o, h5p, h5r, h5s, h5z
 
 from tdgs_pipeline.core.shot import MAX_CHANNELS
 from tdgs_pipeline.core.words import as_text
-from tdgs_pipeline.reading.formats.links import LinkError, Links, Place
+from tdgs_pipeline.reading.formats.links import LinkError, Links, Place, open_for_reading
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.tree import Index, Node, Tree, child_of, plain_attrs
 
 CHUNK_CACHE_BYTES = 64 << 20
 # Every open dataset has a chunk cache of its own, so a file with a dataset per channel keeps only a few open.
 OPEN_DATASETS = 3
-_UNUSED_ATTRS = {b"REFERENCE_LIST", b"documentation", b"MATLAB_fields", b"_Netcdf4Coordinates", b"TITLE"}
+_UNUSED_ATTRS = {b"REFERENCE_LIST", b"documentation", b"MATLAB_fields", b"TITLE"}
 _OPAQUE = np.dtype("V1")
 
 
@@ -29,21 +30,34 @@ def open_hdf5(path: Path, shown_as: Path) -> Tree:
     """A dataset of object references gets the attribute `references`, and reads as the paths that they point to."""
     real = Path(os.path.realpath(path))
     try:
-        file = h5py.File(real, "r")
+        file = open_for_reading(real)
     except OSError as error:
-        if isinstance(error, BlockingIOError) or "already open for write" in str(error):
+        if isinstance(error, BlockingIOError) or "already open for" in str(error):
             raise LayoutError("is locked by a program that is writing it. Try again once that has finished.") from error
         if "truncated file" in str(error):
             raise LayoutError("is truncated: it is shorter than its header says. Copy it again.") from error
         raise
-    walk = _Walk(Tree(shown_as), Links(real.parent))
+    walk = _Walk(Tree(shown_as, is_growing=file.swmr_mode), Links(real.parent))
     walk.visit(Place(file), "/", frozenset())
     walk.tree.linked = walk.links.reached
     for name, scales in walk.scales.items():
         if node := walk.tree.nodes.get(name):
             dims = tuple(walk.paths.get(scale, "") for scale in scales)
             walk.tree.nodes[name] = replace(node, dims=dims if len(dims) == node.ndim else ())
+    _cut_to_common_length(walk.tree, walk.growing)
     return walk.tree
+
+
+def _cut_to_common_length(tree: Tree, growing: dict[str, int]) -> None:
+    """A writer appends to its datasets in turn, and goes on while they are read. `growing` gives each one's axis."""
+    nodes = [tree.nodes[path] for path in growing if path in tree.nodes]
+    lengths = defaultdict(set)
+    for node in nodes:
+        lengths[node.group].add(node.shape[growing[node.path]])
+    for node in nodes:
+        axis, index = growing[node.path], [slice(size) for size in node.shape]
+        index[axis] = slice(min(length for length in lengths[node.group] if 2 * length >= node.shape[axis]))
+        tree.nodes[node.path] = node.part(tuple(index))
 
 
 class _Walk:
@@ -51,6 +65,7 @@ class _Walk:
         self.tree, self.links = tree, links
         self.paths: dict[int | None, str] = {}
         self.scales: dict[str, list[int | None]] = {}
+        self.growing: dict[str, int] = {}
         self.open_dataset: Callable[[Place], h5py.Dataset] = lru_cache(OPEN_DATASETS)(_open_dataset)
 
     def visit(self, place: Place, path: str, above: frozenset[int]) -> None:
@@ -81,6 +96,10 @@ class _Walk:
         attrs = plain_attrs(stored)
         if str(attrs.get("name")).startswith("This is a netCDF dimension but not"):
             return
+        if "ncproperties" in self.tree.groups["/"] or "netcdf4coordinates" in attrs:
+            attrs["netcdf"] = True
+        if self.tree.is_growing and h5s.UNLIMITED in (limits := item.get_space().get_simple_extent_dims(True) or ()):
+            self.growing[path] = limits.index(h5s.UNLIMITED)
         dtype = _dtype(item)
         if dtype.kind in "fiu" and dtype.itemsize > 1 and creation.fill_value_defined() == h5d.FILL_VALUE_USER_DEFINED:
             fill = np.zeros(1, dtype)

@@ -5,6 +5,7 @@ The HDF5 back end and netCDF keep each quantity of all channels in one padded ar
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -13,14 +14,57 @@ from tdgs_pipeline.core.words import vocabulary
 from tdgs_pipeline.reading.limits import MAX_OBJECTS, LayoutError
 from tdgs_pipeline.reading.tree import ALL, Node, Tree, child_of, groups_above, name_of, parent_of
 
-DIAGNOSTICS = vocabulary(
-    """barometry bolometer bremsstrahlung_visible charge_exchange ece hard_x_rays interferometer langmuir_probes
-    magnetics mse neutron_diagnostic polarimeter reflectometer_fluctuation refractometer soft_x_rays spectrometer_uv
-    spectrometer_visible thomson_scattering"""
+# What each diagnostic measures, channel by channel, in versions 3 and 4 of the data dictionary. `*` counts the channels
+# and `#` anything else. The dictionary does not tell measurements from settings, fits and positions.
+MEASURED = {
+    "barometry/gauge/*": "pressure",
+    "bolometer/channel/*": "power",
+    "bolometer/camera/#/channel/*": "power",
+    "bremsstrahlung_visible/channel/*": "intensity radiance_spectral zeff_line_average",
+    "calorimetry/cooling_loop/*": "temperature_in temperature_out mass_flow",
+    "calorimetry/group/#/component/*": "power energy_cumulated temperature_in temperature_out mass_flow",
+    "charge_exchange/channel/*": """t_i_average zeff zeff_line_average momentum_tor momentum_phi ion/#/t_i
+        ion/#/velocity_tor ion/#/velocity_phi ion/#/velocity_pol ion/#/n_i_over_n_e ion_fast/#/radiance bes/radiances
+        bes/doppler_shift bes/lorentz_shift spectrum/#/processed_line/#/radiance
+        spectrum/#/processed_line/#/intensity""",
+    "ece/channel/*": "t_e t_e_voltage t_radiation t_radiation_x t_radiation_o voltage_t_radiation",
+    "hard_x_rays/channel/*": "radiance",
+    "interferometer/channel/*": "n_e_line n_e_line_average path_length_variation wavelength/#/phase_corrected",
+    "langmuir_probes/embedded/*": """v_floating v_plasma t_e n_e t_i j_i_parallel ion_saturation_current j_i_saturation
+        heat_flux_parallel fluence""",
+    "magnetics/flux_loop/*": "flux voltage",
+    **{f"magnetics/{kind}_probe/*": "field voltage" for kind in ("bpol", "b_field_pol", "b_field_tor", "b_field_phi")},
+    "magnetics/rogowski_coil/*": "current",
+    "magnetics/shunt/*": "voltage",
+    "mse/channel/*": "polarisation_angle polarization_angle",
+    "neutron_diagnostic/detector/*": "mode/#/counting mode/#/brightness mode/#/neutron_flux",
+    "operational_instrumentation/sensor/*": "length acceleration strain temperature",
+    "polarimeter/channel/*": "faraday_angle ellipticity",
+    "reflectometer_fluctuation/channel/*": """phase amplitude raw_signal/i_component raw_signal/q_component
+        fluctuations_level/dn_e_over_n_e doppler/shift doppler/velocity_pol doppler/e_field_radial""",
+    "refractometer/channel/*": "n_e_line bandwidth/#/phase bandwidth/#/n_e_line",
+    "soft_x_rays/channel/*": "brightness power",
+    "spectrometer_mass/channel/*": "current pressure_partial",
+    "spectrometer_uv/channel/*": "processed_line/#/radiance processed_line/#/intensity",
+    "spectrometer_visible/channel/*": """grating_spectrometer/processed_line/#/radiance
+        grating_spectrometer/processed_line/#/intensity filter_spectrometer/output_voltage
+        filter_spectrometer/photoelectric_voltage filter_spectrometer/photon_count""",
+    "thomson_scattering/channel/*": "t_e n_e",
+}
+# Per quantity, with `#` for every index, the number of steps from the IDS down to its channel.
+_CHANNEL_DEPTH = {
+    f"{channel.replace('*', '#')}/{quantity}": channel.count("/")
+    for channel, quantities in MEASURED.items()
+    for quantity in quantities.split()
+}
+DIAGNOSTICS = frozenset(channel.partition("/")[0] for channel in MEASURED) | vocabulary(
+    "focs reflectometer_profile spectrometer_x_ray_crystal"
 )
-MAX_ENERGY_BANDS = 64
+# Unless the time is homogeneous, a quantity's is the nearest of these.
+TIME_NAMES = ("time", "counting/time")
+MAX_BANDS = 64
 _PER_CHANNEL = {"data", "time", "name", "identifier", "validity", "validity_timed"}
-_BY_ENERGY_BAND = re.compile(r"/channel/\d+/(brightness|power|radiance)/data$")
+_INDEX = re.compile(r"(?<=/)(?:\d+|\*)(?=/|$)")
 _DOTTED = re.compile(r"/\w+\.[\w.]+")
 
 
@@ -36,7 +80,10 @@ def ids_of(path: str, tree: Tree) -> str:
 
 
 def unpack_imas(tree: Tree) -> None:
-    """Unpack every IDS in the tree, and give its group the attribute `ids`."""
+    """Unpack every IDS in the tree, and give its group the attribute `ids`.
+
+    Each measured series gets its time as its dimension, and its channel's group as the attribute `ownpath`.
+    """
     if tree.groups["/"].get("conventions") == "IMAS":
         for group in [group for group in tree.groups if re.fullmatch(r"/\w+/\d+", group)]:
             arrays = tree.take(group)
@@ -48,22 +95,57 @@ def unpack_imas(tree: Tree) -> None:
     if any(_DOTTED.fullmatch(path) and path[1:].partition(".")[0] in DIAGNOSTICS for path in tree.nodes):
         for name, node in tree.take("/").items():  # OMAS's own netCDF
             tree.add(replace(node, path="/" + name.replace(".", "/"), dims=()))
-    for group in list(tree.groups):
-        if top := _ids_holding(group):
-            tree.groups[top] = {**tree.groups[top], "ids": ids_name(top)}
-    for node in [node for node in tree.nodes.values() if node.ndim == 2 and _BY_ENERGY_BAND.search(node.path)]:
-        if 1 < node.shape[0] <= MAX_ENERGY_BANDS:
+    tops = {top for group in tree.groups if (top := _ids_holding(group))}
+    for top in tops:
+        tree.groups[top] = {**tree.groups[top], "ids": ids_name(top)}
+    by_top = defaultdict(list)
+    for node in tree.nodes.values() if tops else ():
+        if node.is_real and node.size and (top := next(filter(tops.__contains__, groups_above(node.path)), None)):
+            by_top[top].append(node)
+    for top, nodes in by_top.items():
+        _declare(tree, top, nodes)
+
+
+def _declare(tree: Tree, ids: str, nodes: list[Node]) -> None:
+    stated = tree.nodes.get(child_of(ids, "ids_properties/homogeneous_time"))
+    is_homogeneous = stated is not None and stated.size == 1 and stated[()] == 1
+    # Where one channel has several energy bands, the one band of another is its first.
+    banded = {_quantity(ids, node.path) for node in nodes if node.ndim == 2 and node.shape[0] > 1}
+    for node in nodes:
+        depth = _CHANNEL_DEPTH.get(quantity := _quantity(ids, node.path))
+        is_measured = depth and (node.ndim == 1 or (node.ndim == 2 and node.shape[0] <= MAX_BANDS))
+        if not is_measured and not quantity.endswith("validity_timed"):
+            continue
+        own_times = (child_of(group, name) for group in groups_above(node.path) for name in TIME_NAMES)
+        paths = [child_of(ids, "time")] * bool(is_homogeneous) + list(own_times)
+        time = next((time for time in map(tree.nodes.get, paths) if time and time.shape == node.shape[-1:]), None)
+        if time:
+            tree.nodes[time.path] = replace(time, attrs={**time.attrs, "axis": "T", "units": "s"})
+        node = replace(node, dims=("",) * (node.ndim - 1) + (time.path if time else "",))
+        if depth:
+            own_path = child_of(ids, "/".join(node.path.removeprefix(child_of(ids, "")).split("/")[:depth]))
+            node = replace(node, attrs={**node.attrs, "ownpath": own_path})
+        tree.nodes[node.path] = node
+        if depth and quantity in banded:
             del tree.nodes[node.path]
-            for band in range(node.shape[0]):
-                tree.add(node.part((band, ALL), f"{node.group}/band_{band}/data"))
+            for band in range(node.shape[0] if node.ndim == 2 else 1):
+                index = (band, ALL) if node.ndim == 2 else (ALL,)
+                tree.add(node.part(index, f"{node.path.removesuffix('/data')}/band_{band}/data"))
+
+
+def _quantity(ids: str, path: str) -> str:
+    return ids_name(ids) + _INDEX.sub("#", path.removeprefix(ids)).removesuffix("/data")
 
 
 def _ids_holding(group: str) -> str | None:
-    """OMAS may leave `ids_properties` out. Its `channel/0/QUANTITY` below a diagnostic's name is as sure a sign."""
+    """OMAS may leave `ids_properties` out. Its `channel/0` below a diagnostic's name is as sure a sign."""
     if name_of(group) == "ids_properties":
         return parent_of(group)
-    above = list(groups_above(group))
-    return above[2] if len(above) > 3 and name_of(above[0]) == "0" and ids_name(above[2]) in DIAGNOSTICS else None
+    if not name_of(group).isdecimal():
+        return None
+    top = parent_of(parent_of(group))
+    is_channel = f"{ids_name(top)}/{name_of(parent_of(group))}/*" in MEASURED or name_of(parent_of(group)) == "camera"
+    return top if is_channel and name_of(group) == "0" and ids_name(top) in DIAGNOSTICS else None
 
 
 def _named_as_in_hdf5(arrays: dict[str, Node]) -> dict[str, Node]:
@@ -89,7 +171,8 @@ def _unpack(tree: Tree, ids: str, arrays: dict[str, Node], reversed_axes: bool) 
         if name.endswith("_SHAPE"):
             continue
         path = child_of(ids, name.replace("[]", "/*").replace("&", "/"))
-        if not 0 < depth <= node.ndim or ids_name(ids) not in DIAGNOSTICS or name_of(path) not in _PER_CHANNEL:
+        is_wanted = name_of(path) in _PER_CHANNEL or _quantity(ids, path) in _CHANNEL_DEPTH
+        if not 0 < depth <= node.ndim or ids_name(ids) not in DIAGNOSTICS or not is_wanted:
             tree.add(replace(node, path=path))
             continue
         if math.prod(node.shape[:depth]) > MAX_OBJECTS:

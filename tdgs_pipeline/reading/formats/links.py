@@ -1,5 +1,6 @@
 """Following HDF5 links by hand, so that none leads out of the file's folder."""
 
+import errno
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,18 @@ MAX_LINK_DEPTH = 16
 
 class LinkError(Exception):
     """Why a link, or the storage of a dataset, is not followed."""
+
+
+def open_for_reading(path: Path, swmr: bool = False) -> h5py.File:
+    """Also where the file system has no locks, and while a single writer allows many readers."""
+    try:
+        return h5py.File(path, "r", swmr=swmr)
+    except OSError as error:
+        if "unable to lock file" in str(error) and error.errno not in (errno.EAGAIN, errno.EACCES):
+            return h5py.File(path, "r", swmr=swmr, locking=False)
+        if "already open for write" in str(error) and not swmr:
+            return open_for_reading(path, swmr=True)
+        raise
 
 
 @dataclass(frozen=True)
@@ -78,7 +91,7 @@ class Links:
     def _root(self, place: Place, file: str) -> Place:
         path = self._inside(place, file)
         if path not in self._open:
-            self._open[path] = h5py.File(path, "r")
+            self._open[path] = open_for_reading(path)
         return Place(self._open[path])
 
     def _inside(self, place: Place, file: str) -> Path:

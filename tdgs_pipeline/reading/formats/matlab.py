@@ -5,30 +5,55 @@ import warnings
 import zlib
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tdgs_pipeline.core.shot import MAX_CHANNELS
+from tdgs_pipeline.core.words import as_text
+from tdgs_pipeline.reading.formats.unpacked import Unpacked
 from tdgs_pipeline.reading.limits import MAX_OBJECTS, MAX_TEXT_BYTES, LayoutError, check_read_at_once
-from tdgs_pipeline.reading.tree import Node, Tree, child_of, name_of, parent_of
+from tdgs_pipeline.reading.tree import Index, Node, Tree, child_of, name_of, parent_of
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15
+_ROOT = {"countfrom": 1}
 _OBJECT = "is a MATLAB object, such as a table or a string: save it as a matrix, char array, cell or struct"
 
 
 def open_matlab_v5(path: Path) -> Tree:
+    check_read_at_once("a MATLAB file before v7.3", size := _unpacked_bytes(path))
+    loaded = Unpacked(path, partial(_load_v5, path.absolute()), size)
+    tree = Tree(path, unread=loaded.get().unread)
+    tree.add_group("/", _ROOT)
+    for name, node in loaded.get().nodes.items():
+        tree.add(replace(node, fetch=partial(_fetch, loaded, name)))
+    return tree
+
+
+def _fetch(loaded: Unpacked[Tree], path: str, index: Index) -> Any:
+    return loaded.get().nodes[path].fetch(index)
+
+
+def _load_v5(path: Path) -> Tree:
     from scipy.io import loadmat
 
-    check_read_at_once("a MATLAB file before v7.3", _unpacked_bytes(path))
+    with warnings.catch_warnings(), path.open("rb") as stream:
+        warnings.simplefilter("ignore")  # of objects, and of a variable that cannot be read: both are listed below
+        warnings.simplefilter("error", np.exceptions.ComplexWarning)
+        try:
+            variables = loadmat(stream, mat_dtype=True)  # which keeps logicals apart from numbers
+        except np.exceptions.ComplexWarning:
+            variables = loadmat(stream)
     tree = Tree(path)
-    with path.open("rb") as stream, warnings.catch_warnings():
-        warnings.simplefilter("error")  # SciPy only warns of a variable that it cannot read
-        variables = loadmat(stream)
     for name, value in variables.items():
-        if not name.startswith("__"):
+        if isinstance(value, str) and not name.startswith("__"):
+            tree.unread[f"/{name}"] = f"is damaged: {value}"
+        elif name == "None" and value.dtype.names:  # how SciPy returns an object
+            tree.unread[f"/{as_text(value.flat[0][0])}"] = _OBJECT
+        elif not name.startswith("__"):
             _add_value(tree, f"/{name}", value)
     return tree
 
@@ -71,7 +96,7 @@ def _add_value(tree: Tree, path: str, value: Any) -> None:
 
 
 def unpack_matlab_v73(stored: Tree) -> Tree:
-    """The variables of a v7.3 file, which keeps text as numbers, and cells as references into a hidden group."""
+    """The variables of a v7.3 file, which reverses axes, and keeps text as numbers and cells as references."""
     members = defaultdict(list)
     for path in [*stored.groups, *stored.nodes]:
         if not name_of(path).startswith("#") and path != "/":
@@ -81,6 +106,9 @@ def unpack_matlab_v73(stored: Tree) -> Tree:
     def add(path: str, source: str) -> None:
         if node := stored.nodes.get(source):
             add_array(path, node)
+            return
+        if "matlabsparse" in stored.groups.get(source, {}):
+            tree.unread[path] = _OBJECT
             return
         tree.add_group(path)
         for member in members[source]:
@@ -99,7 +127,7 @@ def unpack_matlab_v73(stored: Tree) -> Tree:
         elif _is_char(node):
             tree.add(Node.holding(path, np.array(_lines(node), dtype=str)))
         elif "references" not in node.attrs:
-            tree.add(replace(node, path=path, dtype=np.dtype(bool) if _is_logical(node) else node.dtype))
+            tree.add(replace(node.transposed(), path=path, dtype=np.dtype(bool) if _is_logical(node) else node.dtype))
         elif all(_is_char(stored.nodes.get(target)) for target in _targets(node)):
             texts = ["".join(_lines(stored.nodes[target])) for target in _targets(node)]
             tree.add(Node.holding(path, np.array(texts, dtype=str)))
@@ -108,6 +136,7 @@ def unpack_matlab_v73(stored: Tree) -> Tree:
                 add(child_of(path, number), target)
 
     add("/", "/")
+    tree.add_group("/", _ROOT)
     return tree
 
 

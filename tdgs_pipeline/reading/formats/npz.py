@@ -2,7 +2,6 @@
 
 import math
 import struct
-from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from tdgs_pipeline.reading.formats.unpacked import Unpacked
 from tdgs_pipeline.reading.limits import LARGE_BYTES, LayoutError, check_read_at_once
 from tdgs_pipeline.reading.tree import Index, Node, Tree
 
@@ -47,14 +47,15 @@ def _node(path: Path, archive: ZipFile, member: ZipInfo) -> Node:
     if not dtype.hasobject and math.prod(shape) * dtype.itemsize > member.file_size:
         raise LayoutError(f"{name} declares the shape {shape}, but holds only {member.file_size:,} bytes.")
 
-    @cache
-    def whole() -> NDArray[Any]:
+    def unpack() -> NDArray[Any]:
         with ZipFile(path) as reopened, reopened.open(member) as stream:
             return npy.read_array(stream, allow_pickle=False)
 
+    whole = Unpacked(path, unpack, member.file_size)
+
     def fetch(index: Index) -> Any:
         if not _is_mapped(member):
-            return whole()[index]
+            return whole.get()[index]
         # A map per block, so that the pages that were read do not stay resident.
         with path.open("rb") as stream:
             stream.seek(member.header_offset)

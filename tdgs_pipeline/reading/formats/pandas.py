@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tdgs_pipeline.reading.columns import seconds_per_step
 from tdgs_pipeline.reading.limits import check_array_size
 from tdgs_pipeline.reading.tree import Index, Node, Tree, child_of
 
@@ -82,7 +83,7 @@ def _add_axis(tree: Tree, group: str, axis: Node, default_name: str, may_be_time
         dtype = np.dtype(kind.partition(",")[0].rstrip("]") + "]" if "[" in kind else f"{kind}[ns]")
         tree.add(Node(path, axis.shape, dtype, lambda index: axis[index].view(dtype)))
     else:
-        # An index of row numbers says nothing of time; any other numeric index is the time.
-        is_time = may_be_time and axis.is_real and (kind == "float" or axis[-1] - axis[0] != axis.size - 1)
-        tree.add(replace(axis, path=path, attrs={"axis": "T"} if is_time else {}))
+        # Whole numbers are mostly row numbers, with gaps where rows were dropped. Only a name can make them a time.
+        is_time = may_be_time and (kind == "float" or seconds_per_step(name))
+        tree.add(replace(axis, path=path, attrs={"axis": "T"} if is_time and axis.is_real else {}))
     return path

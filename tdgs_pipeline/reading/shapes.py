@@ -1,4 +1,4 @@
-"""Arrays of other shapes, as the series and matrices that the finder knows."""
+"""Arrays of other shapes, as series and matrices."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tdgs_pipeline.core.words import NUMBER, as_text, words
-from tdgs_pipeline.reading.finder.ramps import is_ramp
-from tdgs_pipeline.reading.finder.roles import SHOT_WORDS
+from tdgs_pipeline.core.words import NUMBER, as_text, vocabulary, words
 from tdgs_pipeline.reading.limits import MAX_OBJECTS
+from tdgs_pipeline.reading.ramps import is_ramp
 from tdgs_pipeline.reading.tree import ALL, Index, Node, Tree, child_of
 
 PLAIN_SIGNALS = "/signals"
+SHOT_WORDS = vocabulary("shot shots pulse pulses discharge discharges run runs")
 
 
 def simplified(tree: Tree) -> list[Node]:
@@ -26,9 +26,13 @@ def simplified(tree: Tree) -> list[Node]:
     return nodes
 
 
-def flattened(node: Node) -> Node:
-    """An imaging array, (row, column, time) or (time, row, column), as a matrix with its channels row by row."""
-    axis = int(node.shape[0] > node.shape[2])
+def channel_first(node: Node, is_time_first: bool) -> Node:
+    """As a (channel, time) matrix. The channels of an imaging array, (row, column), are taken row by row."""
+    matrix = _flattened(node, int(is_time_first)) if node.ndim == 3 else node
+    return matrix.transposed() if is_time_first else matrix
+
+
+def _flattened(node: Node, axis: int) -> Node:
     height, width = node.shape[axis : axis + 2]
 
     def merge(sizes: tuple[int, ...], merged: int) -> tuple[int, ...]:
@@ -42,7 +46,8 @@ def flattened(node: Node) -> Node:
 
     chunks = node.chunks and merge(node.chunks, node.chunks[axis] * width)
     shape = merge(node.shape, height * width)
-    return replace(node, shape=shape, fetch=fetch, dims=(), chunks=chunks or (None if axis else (width, 1)))
+    by_rows = None if axis or node.column_major else (width, 1)
+    return replace(node, shape=shape, fetch=fetch, dims=(), chunks=chunks or by_rows)
 
 
 def _numbers_shots(node: Node) -> bool:
@@ -52,15 +57,18 @@ def _numbers_shots(node: Node) -> bool:
 
 def _per_shot(node: Node, numbers: Node | None) -> Iterator[Node]:
     """A (shot, channel, time) stack beside its shot numbers, and what goes with it, in a group for each shot."""
-    if numbers is None or node.ndim < 2:
-        yield node
-    elif (numbers.path in node.dims) if any(node.dims) else (node.shape[0] == numbers.size and not node.is_text):
-        axis = node.dims.index(numbers.path) if any(node.dims) else 0
-        for at, number in enumerate(numbers[: node.shape[axis]].tolist()):
-            index = tuple(at if own == axis else ALL for own in range(node.ndim))
-            yield node.part(index, child_of(node.group, f"shot_{as_text(number)}/{node.name}"))
+    declared = any(node.dims)
+    if numbers is None or node is numbers or not node.ndim or node.is_text:
+        is_stacked = False
     else:
+        is_stacked = numbers.path in node.dims if declared else node.shape[0] == numbers.size
+    if not is_stacked or node.ndim == 1:  # a list may as well be as long as the shots by chance
         yield node
+    if numbers and is_stacked:
+        axis = node.dims.index(numbers.path) if declared else 0
+        for at, number in enumerate(numbers[: node.shape[axis]].tolist()):
+            index = tuple(at if other == axis else ALL for other in range(node.ndim))
+            yield node.part(index, child_of(node.group, f"shot_{as_text(number)}/{node.name}"))
 
 
 def _squeezed(node: Node) -> Node:
