@@ -1,3 +1,4 @@
+from .campaign.logbook import read_history as read_history
 from .campaign.outcomes import Campaign as Campaign
 from .campaign.run import clean_files as clean_files
 from .cleaning.clean import clean as clean

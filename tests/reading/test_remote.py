@@ -127,7 +127,6 @@ def test_mdsplus_nodes_by_wildcard(mdsplus):
     assert not any("bolo" in expression.lower() or "lab" in expression for expression, *_ in mdsplus.requests)
 
 
-@pytest.mark.xfail(reason="awaits the new reader")
 def test_mdsplus_nodes_by_list_and_as_matrices(mdsplus):
     nodes = {"few": [".bolo:ch3", ".bolo:ch1", ".bolo:ch2"], "sxr": ":sxr", "turned": ":turned"}
     few, *matrices = sorted(read_shots("mdsplus:101", machine(mdsplus.address, nodes)), key=lambda shot: shot.array)
@@ -180,7 +179,6 @@ def test_a_missing_extra_is_named(mdsplus, monkeypatch):
         read_shots("mdsplus:101", machine(mdsplus.address))
 
 
-@pytest.mark.xfail(reason="awaits the new reader")
 def test_remote_shots_are_cleaned_and_resumed_until_they_change(tmp_path, store, mdsplus, tdgs_command):
     (tmp_path / "lab.yaml").write_text(f"mdsplus: {{server: '{mdsplus.address}', tree: lab, nodes: '.bolo:*'}}")
     command = ("clean", f"{store}/sxr", "mdsplus:101,103", "--machine", tmp_path / "lab.yaml", "--json", "--alone")

@@ -154,7 +154,6 @@ def write_channel(path, row):
 
 
 @pytest.mark.parametrize("name", ["{}/{}.csv", "{}/{}.txt", "{}/{}.h5", "{}/{}.npy", "{}_{}.csv"])
-@pytest.mark.xfail(reason="awaits the new reader")
 def test_a_file_for_each_channel_makes_one_input(tmp_path, name):
     for shot in (4711, 4712):
         for row, channel in enumerate(NAMES):
