@@ -18,7 +18,7 @@ __all__ = ["BINS", "PROBES", "Digest", "divided", "even_bins", "scan"]
 
 # Cells are measured in narrow pieces, so that a block of any shape holds whole ones.
 _WIDEST_PIECE = 1024
-_MOST_CELLS = 1 << 18
+_MOST_CELLS = 1 << 17
 _CPU_TILE_BYTES_PER_THREAD = 1 << 21
 _VECTOR_ROWS, _NARROW_PIECE = 32, 4
 # Any number of samples of this size can be summed in float64.
@@ -94,10 +94,8 @@ def _as_tensor(block: Any, device: torch.device) -> Tensor:
     """Digitisers' integers stay as they are: they cross to a GPU sooner, and are widened tile by tile."""
     if isinstance(block, np.ndarray):
         exact = np.float32 if np.can_cast(block.dtype, np.float32) else np.float64
-        block = np.require(block, block.dtype if block.dtype in _NARROW_TYPES else exact, ["ALIGNED"])
-        block = block.copy() if min(block.strides) < 0 else block
-        # Unlike `from_numpy`, this takes read-only memory as it is.
-        block = torch.from_numpy(block) if block.flags.writeable else torch.from_dlpack(block)
+        block = np.require(block, block.dtype if block.dtype in _NARROW_TYPES else exact, ["WRITEABLE", "ALIGNED"])
+        block = torch.from_numpy(block.copy() if min(block.strides) < 0 else block)
     elif not (block.is_floating_point() or block.dtype in (torch.int16, torch.int32)):
         block = block.to(_exact_type(block))
     if device.type == "cuda" and block.is_cpu:
