@@ -27,11 +27,11 @@ _SHORTEST_HOLD, _SHORTEST_NOISE, _WIDEST_SPIKE = 12, 32, 3
 # The negated log of the chance that a channel repeats its value so often by itself.
 _SURPRISE = 30
 # In mean steps, of which normal noise exceeds five once in 15,000 samples.
-_ABRUPT, _TRACE = 8, 4
+_ABRUPT, _TRACE = 8, 4.5
 _NOISIER = 2.5
 # Of a channel's range: a smaller spike or dropout harms no analysis.
 _SMALLEST_HEIGHT = 0.1
-_MOST_LEADS, _MOST_FALSE_LEADS, _FEW_LEADS = 256, 3, 3
+_MOST_LEADS, _MOST_FALSE_LEADS, _FEW_LEADS = 256, 5, 3
 
 
 class Lead(NamedTuple):
@@ -62,7 +62,8 @@ def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) ->
         strength = _lone(unrest)
         repeats = steps - table.changes[chosen]
         if repeats.max() >= _SHORTEST_HOLD / 2:
-            strength = np.fmax(strength, _stillness(repeats, steps, past))
+            # A real burst may be strong, but it is never still.
+            strength = np.fmax(strength, 100 * _stillness(repeats, steps, past))
         places, longest = np.flatnonzero(strength.any(1)).tolist(), min(longest, _MOST_SAMPLES)
         return tuple(lead for place in places for lead in _leads(cells, rows, place, strength, unrest, longest))
 
@@ -240,7 +241,8 @@ def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
                 found.append((Fault.SPIKES, (before + 1, arrived)))
         elif following and _returns(trace, steps, before, following[1], extent):
             inside = np.abs(trace[arrived : following[0] + 1])
-            if np.quantile(inside, 0.9) < 0.5 * min(abs(trace[before]), abs(trace[following[1]])):
+            flanks = trace[max(0, before - _CONTEXT) : before + 1], trace[following[1] :][:_CONTEXT]
+            if np.quantile(inside, 0.9) < 0.5 * min(abs(np.median(flank)) for flank in flanks):
                 found.append((Fault.DROPOUT, (before + 1, following[1])))
     if len(leaps) == 1 and _stays(trace, steps, leaps[0][0], leaps[0][1], extent):
         found.append((Fault.JUMP, (leaps[0][0] + 1, leaps[0][1])))
@@ -278,7 +280,7 @@ def _is_noisier(witness: Floats, span: Span) -> bool:
 
 def _leaps_too(witness: Floats, span: Span) -> bool:
     steps, (start, stop) = np.abs(np.diff(witness)), span
-    at_the_edges = max(steps[max(0, edge - 3) : edge + 2].max() for edge in (start, stop))
+    at_the_edges = max(steps[max(0, edge - 2) : edge + 1].max() for edge in (start, stop))
     # A faint trace that lasts shows in the level.
     shift = abs(witness[max(0, start - 16) : start].mean() - witness[start : start + 16].mean())
     return bool(max(at_the_edges / _TRACE, shift / 1.5) > _usual_step(steps, start, stop))
