@@ -1,13 +1,13 @@
 """The page of a whole campaign: what broke and since when, a channel x shot map, and the inputs without verdicts."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from tdgs_pipeline.core.checksums import CHECKSUM_LETTERS, text_checksum
+from tdgs_pipeline.core.words import NUMBER, by_number
 from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.history.place import Kinship, Place
 from tdgs_pipeline.outputs.verdicts import Record
 from tdgs_pipeline.report.page import relative_link, review_terms, write_page
 from tdgs_pipeline.report.shot_page import checksums_in
@@ -21,56 +21,55 @@ class LeftOut(NamedTuple):
     cause: str
 
 
-class _Layout(NamedTuple):
-    array: str
-    instrument: str
-    channels: tuple[str, ...]
-
-
-@dataclass
-class _Diagnostic:
-    """The arrays of one name that share most of their channels. A row is a name and which of its repeats it is."""
-
-    array: str
-    instrument: str
-    rows: dict[tuple[str, int], int] = field(default_factory=dict)
-
-
 def write_campaign_report(
     path: Path, arrays: Iterable[tuple[Record, Path | None]], left_out: Iterable[LeftOut] = ()
 ) -> None:
     """Write the page from each array's JSON record and the path of its own page, if it has one."""
-    layouts: dict[_Layout, int] = {}
+    known_names: dict[tuple[str, ...], tuple[str, ...]] = {}
     summaries = []
     for record, page in arrays:
         names = tuple(channel["name"] for channel in record["channels"])
-        layout = layouts.setdefault(_Layout(record["array"], record.get("instrument", ""), names), len(layouts))
-        summaries.append(_summary(record) | _page_of(record, page, path) | {"layout": layout})
-    known = list(layouts)
-    summaries.sort(key=lambda summary: shot_order(summary["shot"], summary["file"], known[summary["layout"]].array))
-    diagnostics: list[_Diagnostic] = []
-    in_order = dict.fromkeys(summary["layout"] for summary in summaries)
+        place = Place(record["shot"], record["file"], record["array"], known_names.setdefault(names, names))
+        summaries.append((place, _summary(record) | _page_of(record, page, path)))
+    summaries.sort(key=lambda pair: shot_order(pair[0].shot, pair[0].file, pair[0].array))
+    places = [place for place, _ in summaries]
+    layouts: dict[tuple[int, tuple[str, ...]], int] = {}
+    for (place, summary), instrument in zip(summaries, _instruments(places), strict=True):
+        summary["layout"] = layouts.setdefault((instrument, place.channels), len(layouts))
     data = review_terms() | {
-        "layouts": {index: _placed(known[index], diagnostics) for index in in_order},
-        "diagnostics": [
-            {"array": each.array, "instrument": each.instrument, "names": [name for name, _ in each.rows]}
-            for each in diagnostics
-        ],
-        "arrays": summaries,
+        "layouts": [{"instrument": instrument, "names": names} for instrument, names in layouts],
+        "arrays": [summary for _, summary in summaries],
         "leftOut": [
             {"state": state, "file": file, "cause": cause.removeprefix(file).removeprefix(": ")}
-            for state, file, cause in sorted(left_out, key=lambda each: shot_order("", each.file, ""))
+            for state, file, cause in sorted(left_out, key=lambda each: by_number(each.file))
         ],
     }
     write_page(path, "campaign.html", title="Channel health", data=data)
 
 
+def _instruments(places: Sequence[Place]) -> Iterator[int]:
+    """Each array goes on the map of its closest kin. Other words in a path are a move if the old ones never return."""
+    last_use = {NUMBER.sub("", place.file): turn for turn, place in enumerate(places)}
+    latest: dict[int, Place] = {}
+    for turn, place in enumerate(places):
+        kin = [
+            (closeness, instrument)
+            for instrument, earlier in latest.items()
+            if (closeness := earlier.kinship(place))[0] > Kinship.OTHER_WORDS
+            or (closeness[0] and last_use[NUMBER.sub("", earlier.file)] < turn)
+        ]
+        instrument = max(kin)[1] if kin else len(latest)
+        latest[instrument] = place
+        yield instrument
+
+
 def _summary(record: Record) -> dict[str, Any]:
-    """Records of release 0.1.0 have no findings, basis or events."""
+    """Records of release 0.1.0 have no findings or basis."""
     channels = list(enumerate(record["channels"]))
     return {
         "shot": record["shot"],
         "file": record["file"],
+        "array": record["array"],
         "reason": record.get("reason"),
         "verdicts": "".join(channel["verdict"][0] for _, channel in channels),
         "faults": {
@@ -79,7 +78,6 @@ def _summary(record: Record) -> dict[str, Any]:
             if channel["fault"]
         },
         "basis": {row: channel["basis"] for row, channel in channels if channel.get("basis", "shot") != "shot"},
-        "events": [[event["number"] - 1, event["event"]] for event in record.get("events", ())],
     }
 
 
@@ -92,23 +90,3 @@ def _page_of(record: Record, page: Path | None, campaign_page: Path) -> dict[str
         for row in range(len(record["channels"]))
     )
     return {"link": relative_link(campaign_page, page), "checksums": checksums}
-
-
-def _placed(layout: _Layout, diagnostics: list[_Diagnostic]) -> dict[str, Any]:
-    """The index of these channels' diagnostic, added if new, and each channel's row in its map."""
-    repeats: Counter[str] = Counter()
-    keys = []
-    for name in layout.channels:
-        keys.append((name, repeats[name]))
-        repeats[name] += 1
-    alike = (
-        index
-        for index, diagnostic in enumerate(diagnostics)
-        if (diagnostic.array, diagnostic.instrument) == (layout.array, layout.instrument)
-        and 2 * len(diagnostic.rows.keys() & keys) > max(len(keys), len(diagnostic.rows))
-    )
-    index = next(alike, len(diagnostics))
-    if index == len(diagnostics):
-        diagnostics.append(_Diagnostic(layout.array, layout.instrument))
-    rows = diagnostics[index].rows
-    return {"diagnostic": index, "rows": [rows.setdefault(key, len(rows)) for key in keys]}

@@ -78,11 +78,12 @@ def page(tab):
 
 @pytest.fixture
 def without_storage(page):
-    """Call it to have the test's further pages denied their storage."""
+    """Denies the test's pages their storage."""
     session = page.context.new_cdp_session(page)
     session.send("Page.enable")
     source = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied'); }})"
-    yield lambda: session.send("Page.addScriptToEvaluateOnNewDocument", {"source": source})
+    session.send("Page.addScriptToEvaluateOnNewDocument", {"source": source})
+    yield
     session.detach()
 
 

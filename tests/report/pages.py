@@ -22,7 +22,8 @@ def write_pages(folder, results, left_out=()):
 
 
 def settle(page):
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    """A plot in sight is noticed in one frame, and drawn in the next."""
+    page.evaluate("async () => { for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame); }")
 
 
 def press(scope, name):

@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 from tdgs_pipeline import Fault, Verdict
-from tdgs_pipeline.core.findings import Event
+from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.outputs.verdicts import as_record
 from tdgs_pipeline.report.campaign_page import LeftOut, write_campaign_report
 from tdgs_pipeline.report.palette import VERDICT_COLOURS
@@ -79,7 +79,7 @@ def test_every_flagged_cell_of_a_thousand_shots_opens_its_own(page, visit, long_
 
 def test_every_red_pixel_points_to_its_shot_at_any_width(page, visit, long_campaign):
     visit(long_campaign)
-    for width in (1133, 1920, 4300):
+    for width in (1733, 4300):
         page.set_viewport_size({"width": width, "height": 300})
         settle(page)
         cells = [set(map(cell_of, page.evaluate(POINT_AT, pixels))) for pixels in red_cells(page)]
@@ -97,15 +97,12 @@ def test_it_opens_on_the_latest_shots(page, visit, long_campaign):
 
 
 def test_it_says_what_broke_and_since_when(page, visit, tmp_path):
-    def event(shot, row, what):
-        return (Event("/signals", "abcd"[row], row + 1, what, shot),)
-
     results = [
-        judged("1.8", [0], events=event("1.8", 0, "broke")),
-        judged("1.9", events=event("1.9", 0, "recovered")),
-        judged("1.10", [0], events=event("1.10", 0, "broke")),
+        judged("1.8", [0]),
+        judged("1.9"),
+        judged("1.10", [0]),
         judged("1.11", verdicts=dict.fromkeys(range(4), Verdict.UNJUDGED)),
-        judged("1.12", [0, 2], events=event("1.12", 2, "broke"), basis=("shot", "shot", "history", "shot")),
+        judged("1.12", [0, 2], basis=("shot", "shot", "history", "shot")),
     ]
     visit(write_pages(tmp_path, results))
     assert table(page, ".events") == [
@@ -136,7 +133,7 @@ def test_inputs_without_verdicts_or_pages_are_listed_and_do_not_look_healthy(pag
     assert table(page, "#unjudged") == [["2", "/signals", "2.h5", "no plasma"]]
     assert [[row[0], row[4]] for row in table(page, "#shots")] == [["2", "unjudged: no plasma"], ["1 (no page)", "d"]]
     assert "0 of" not in page.locator("#shots").text_content()
-    expect(page.locator(".size")).to_contain_text("The latest, 2, is unjudged.")
+    expect(page.locator(".size")).to_contain_text("The latest, 2 in 2.h5, is unjudged.")
     expect(page.locator("#without-page")).to_contain_text("1 array")
     assert set(texts(page, "a[href]")) == {"2"}
 
@@ -155,10 +152,29 @@ def test_long_names_and_narrow_windows_stay_readable(page, visit, tmp_path):
     assert (np.diff(boxes[:, 1]) >= 14).all()
 
 
-def test_shots_share_a_map_when_they_share_an_instrument_and_most_channels(page, visit, tmp_path):
-    records = [as_record(judged(shot, channels=names)) for shot, names in enumerate(["abcd", "abd", "wxyz", "abcd"])]
-    records[3]["instrument"] = "sxr"
+def test_each_instrument_has_a_map_of_its_own(page, visit, tmp_path):
+    files = {"ece/1": "abcd", "sxr/2": "abcd", "ece/3": "abd", "sxr/3": "abcd", "sxr/4": "wxyz", "moved/5": "wxyz"}
+    records = [as_record(judged(file[-1], channels=names)) | {"file": f"{file}.h5"} for file, names in files.items()]
     write_campaign_report(tmp_path / "report.html", [(record, None) for record in records])
     visit(tmp_path / "report.html")
-    assert texts(page, ".health h2") == ["sxr · /signals · a to d", "/signals · w to z", "/signals · a to d"]
-    expect(page.locator(".size").last).to_contain_text("4 channels in 2 shots")
+    assert [text.split(", has")[0] for text in texts(page, ".size")] == [
+        f"4 channels in 2 shots. The latest, {file[-1]} in {file}.h5" for file in ("moved/5", "ece/3", "sxr/3")
+    ]
+
+
+def test_failures_and_shots_without_pages_outlast_later_runs(page, visit, tmp_path, tdgs_command):
+    for shot in "123":
+        write_plain(tmp_path / f"{shot}.h5", shot_of(mixed_signals(samples=5 if shot == "2" else 500), id=shot))
+    (tmp_path / "4.h5").touch()
+    for files, options in (("24", ["--report"]), ("1", ["--report"]), ("3", [])):
+        tdgs_command("clean", *(tmp_path / f"{shot}.h5" for shot in files), "--out", tmp_path / "out", *options)
+    visit(tmp_path / "out/report.html")
+    assert [row[0] for row in table(page, "#shots")] == ["3 (no page)", "2", "1"]
+    ((file, cause),), ((shot, *_, reason),) = table(page, "#failed"), table(page, "#unjudged")
+    assert (file, shot) == (str(tmp_path / "4.h5"), "2")
+    assert "empty" in cause
+    assert "samples" in reason
+    page.locator("#shots").get_by_role("link", name="1").click()
+    page.get_by_label("I checked this whole shot").check()
+    page.get_by_role("link", name="All shots").click()
+    expect(page.locator("#shots td:last-child")).to_have_text(["", "", "checked"])

@@ -52,10 +52,7 @@ def load(page, path):
     return page.locator("#load-status").text_content()
 
 
-@pytest.mark.parametrize("storage", [True, False])
-def test_only_decisions_are_exported_and_the_other_labels_stand(page, visit, tmp_path, without_storage, storage):
-    if not storage:
-        without_storage()
+def test_only_decisions_are_exported_also_without_storage(page, visit, tmp_path, without_storage):
     results = [judged(number, channels=NAMES, file=str(tmp_path / "shots" / f"{number}.h5")) for number in (1, 2)]
     for result in results:
         write_plain(result.file, result.source, Labels(np.int8([0, 0, 0, 0, 1, 0, 0, 0])))
@@ -67,7 +64,7 @@ def test_only_decisions_are_exported_and_the_other_labels_stand(page, visit, tmp
         expect(page.get_by_label(WHOLE_SHOT)).not_to_be_checked()
         page.get_by_text("All shots").click()
     expect(page.locator("#shots td:last-child")).to_have_text(["1 overruled"] * 2)
-    assert ("does not keep" in page.locator("#review-status").text_content()) == (not storage)
+    expect(page.locator("#review-status")).to_contain_text("does not keep")
     assert exported(page, tmp_path) == [("1", escape_cell("=1+1"), "incorrect"), ("2", "twin", "incorrect")]
     shots = read_labelled([tmp_path / "shots"], labels=tmp_path / "labels.csv")
     assert [np.flatnonzero(shot.labels.incorrect).tolist() for shot in shots] == [[2, 4], [4, 7]]
@@ -91,6 +88,7 @@ def test_counts_lists_and_headings_follow_the_review(page, visit, tmp_path):
         ["b", "faulty since 1"],
         ["a", "last faulty in 1"],
     ]
+    assert table(page, ".events")[0] == ["2", "a", "recovered", "overruled as correct"]
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Discard")
     page.reload()

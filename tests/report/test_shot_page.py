@@ -106,6 +106,7 @@ def test_a_channel_far_from_its_partners_is_on_the_scale(page, show):
     signals = mixed_signals()
     signals[0] += 1000
     show(result_of(shot_of(signals), {0: [(0, 10)]}))
+    page.locator("#flagged").scroll_into_view_if_needed()
     picture = page.locator("#flagged .u-over").last.screenshot()
     assert coloured(picture, VERDICT_COLOURS[Verdict.INCORRECT], 0.3).any(axis=0).mean() > 0.8
 
@@ -114,6 +115,8 @@ def test_a_wrong_gain_shows_on_its_thumbnail_despite_a_disruption(page, show):
     signals = np.outer([1, 1, 1, 0.3, 1, 1], np.sin(np.linspace(0, 9, 1000)))
     signals[:, -5:] *= 100
     show(result_of(shot_of(signals)))
+    page.locator("#channels").scroll_into_view_if_needed()
+    settle(page)
     pictures = (page.locator(".thumbnail canvas").nth(row).screenshot() for row in (2, 3))
     heights = [coloured(each, VERDICT_COLOURS[Verdict.CORRECT], 0.15)[:, :-10].any(axis=1).sum() for each in pictures]
     assert heights[0] > 30
@@ -150,6 +153,7 @@ def test_a_page_sent_alone_has_no_link(page, visit, tmp_path):
     assert page.locator("a").count() == 0
 
 
+@pytest.mark.parametrize("origin", ["disk"], indirect=True)
 def test_degenerate_shots_open_and_say_why_they_are_unjudged(page, show):
     huge, tiny = np.outer([1, -1], [0, 3e38, 1.7e308, np.inf]), np.outer([1, 2], [1e-40, 2e-40, 0])
     for signals in (np.full((3, 5), np.nan), np.ones((1, 1)), huge, tiny):

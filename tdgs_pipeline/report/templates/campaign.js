@@ -5,17 +5,25 @@ const cell = (className, ...children) => element("td", { className }, ...childre
 const isUnjudged = array => Boolean(array.reason) || !/[ci]/.test(array.verdicts);
 const whyUnjudged = array => array.reason ?? (array.verdicts.includes("u") ? "no cause was recorded" : "every channel is missing");
 
-for (const diagnostic of data.diagnostics) diagnostic.arrays = [];
-for (const layout of Object.values(data.layouts)) layout.names = layout.rows.map(row => data.diagnostics[layout.diagnostic].names[row]);
+// An instrument's map has a row for each name, and for each repeat of a name within an array.
+const byNumber = [];
+for (const layout of data.layouts) {
+  const { names, rowOf } = (byNumber[layout.instrument] ??= { names: [], arrays: [], rowOf: new Map() });
+  const repeats = new Map();
+  layout.rows = layout.names.map(name => {
+    const key = `${repeats.set(name, (repeats.get(name) ?? 0) + 1).get(name)} ${name}`;
+    if (!rowOf.has(key)) rowOf.set(key, names.push(name) - 1);
+    return rowOf.get(key);
+  });
+}
 for (const array of data.arrays) {
-  const { diagnostic, rows, names } = data.layouts[array.layout];
-  Object.assign(array, { rows, names, array: data.diagnostics[diagnostic].array });
-  data.diagnostics[diagnostic].arrays.push(array);
+  const { instrument, rows, names } = data.layouts[array.layout];
+  byNumber[instrument].arrays.push(Object.assign(array, { rows, names }));
 }
 const latestFirst = data.arrays.toReversed();
 const shotPlaces = new Map(latestFirst.map((array, place) => [array.shot, place]));
-const recency = diagnostic => shotPlaces.get(diagnostic.arrays.at(-1).shot);
-const diagnostics = data.diagnostics.toSorted((one, other) => recency(one) - recency(other) || other.arrays.length - one.arrays.length);
+const recency = instrument => shotPlaces.get(instrument.arrays.at(-1).shot);
+const instruments = byNumber.toSorted((one, other) => recency(one) - recency(other) || other.arrays.length - one.arrays.length);
 const review = new Review(data.arrays, { fileName: "labels.csv", scope: "every shot in this campaign", onChange: showCampaign });
 
 const pageOf = (array, channel) => (channel === undefined ? array.link : `${array.link}?channel=${channel + 1}`);
@@ -85,28 +93,30 @@ function healthMap(names, arrays) {
 }
 
 // The map of the latest shots, with a choice of earlier ranges.
-function pagedMap(diagnostic) {
-  const { names, arrays } = diagnostic;
+function pagedMap(instrument) {
+  const { names, arrays } = instrument;
   const holder = element("div", {});
   const ranges = element("select", { ariaLabel: "Shots on the map", hidden: arrays.length <= SHOTS_PER_MAP });
   const upTo = stop => arrays.slice(Math.max(0, stop - SHOTS_PER_MAP), stop);
   for (let stop = arrays.length; stop > 0; stop -= SHOTS_PER_MAP) {
-    ranges.add(new Option(`Shots ${upTo(stop)[0].shot} to ${arrays[stop - 1].shot}`, stop, false, stop === diagnostic.stop));
+    ranges.add(new Option(`Shots ${upTo(stop)[0].shot} to ${arrays[stop - 1].shot}`, stop, false, stop === instrument.stop));
   }
-  ranges.onchange = () => holder.replaceChildren(healthMap(names, upTo((diagnostic.stop = Number(ranges.value)))));
+  ranges.onchange = () => holder.replaceChildren(healthMap(names, upTo((instrument.stop = Number(ranges.value)))));
   ranges.onchange();
   const legend = Object.values(STATES).map(word => element("span", { className: `key ${word}` }, word));
   return element("div", {}, element("p", { className: "note" }, ...legend, ranges), holder);
 }
 
-// The channels that were ever flagged: first those that still are, the most recently broken at the top.
-function faultyChannels({ names, arrays }) {
+// The events, latest first, and the channels that were ever flagged, first those that still are. Both follow the review.
+function courseOf({ names, arrays }) {
+  const events = [];
   const tallies = names.map(name => ({ name, judged: 0, flagged: 0, findings: new Map() }));
   arrays.forEach((array, column) =>
     array.rows.forEach((row, channel) => {
       const [tally, letter] = [tallies[row], array.letters[channel]];
       if (letter !== "c" && !isFlagged(letter)) return;
       tally.judged++;
+      if (isFlagged(letter) !== Boolean(tally.since)) events.push({ array, channel, column, broke: !tally.since });
       if (letter === "c") return void (tally.since = undefined);
       const [found, place] = [finding(array, channel), { array, channel, column }];
       tally.findings.set(found, (tally.findings.get(found) ?? 0) + 1);
@@ -114,7 +124,8 @@ function faultyChannels({ names, arrays }) {
     }),
   );
   const rank = ({ since, latest }) => (since ? arrays.length + since.column : latest.column);
-  return tallies.filter(tally => tally.flagged).sort((one, other) => rank(other) - rank(one));
+  const faulty = tallies.filter(tally => tally.flagged).sort((one, other) => rank(other) - rank(one));
+  return { events: events.sort((one, other) => other.column - one.column), faulty };
 }
 
 function faultyChannelCells({ name, judged, flagged, findings, first, since, latest }) {
@@ -129,20 +140,18 @@ function faultyChannelCells({ name, judged, flagged, findings, first, since, lat
   ];
 }
 
-function eventCells({ array, channel, event }) {
-  const note = reviewNote(array, channel);
+function eventCells({ array, channel, broke }) {
   return [
     cell("", shotLink(array, channel)),
     cell("name", array.names[channel]),
-    cell(note ? "withdrawn" : `state ${event === "broke" ? "incorrect" : "correct"}`, event),
-    cell("text", event === "broke" || note ? finding(array, channel) : ""),
+    cell(`state ${broke ? "incorrect" : "correct"}`, broke ? "broke" : "recovered"),
+    cell("text", broke ? finding(array, channel) : reviewNote(array, channel)),
   ];
 }
 
-function diagnosticCard(diagnostic) {
-  const { array, instrument, names, arrays } = diagnostic;
-  const events = arrays.toReversed().flatMap(array => array.events.map(([channel, event]) => ({ array, channel, event })));
-  const faulty = faultyChannels(diagnostic);
+function instrumentCard(instrument) {
+  const { names, arrays } = instrument;
+  const { events, faulty } = courseOf(instrument);
   const latest = arrays.at(-1);
   const state = isUnjudged(latest) ? "is unjudged" : `has ${counted(flaggedIn(latest).length, "flagged channel")}`;
   const lists = [
@@ -152,10 +161,10 @@ function diagnosticCard(diagnostic) {
   return element(
     "section",
     { className: "card health" },
-    element("h2", {}, [instrument, array, `${names[0]} to ${names.at(-1)}`].filter(Boolean).join(" · ")),
-    element("p", { className: "note size" }, `${counted(names.length, "channel")} in ${counted(arrays.length, "shot")}. The latest, `, shotLink(latest), `, ${state}.`),
+    element("h2", {}, `${latest.array} · ${names[0]} to ${names.at(-1)}`),
+    element("p", { className: "note size" }, `${counted(names.length, "channel")} in ${counted(arrays.length, "shot")}. The latest, `, shotLink(latest), ` in ${latest.file}, ${state}.`),
     element("div", { className: "lists" }, ...lists),
-    ...(arrays.length > 1 ? [pagedMap(diagnostic)] : []),
+    ...(arrays.length > 1 ? [pagedMap(instrument)] : []),
   );
 }
 
@@ -214,7 +223,7 @@ function showCampaign() {
   for (const array of data.arrays) array.flagged = flaggedIn(array);
   const shots = [[shotPlaces.size, shotPlaces.size === 1 ? "shot" : "shots"]];
   showTiles(data.arrays.map(array => array.letters), shots, ["failed", "skipped"].map(state => [leftOut(state).length, state]));
-  showInPages(byId("diagnostics"), diagnostics, diagnosticCard, 20);
+  showInPages(byId("instruments"), instruments, instrumentCard, 20);
   showShots();
 }
 

@@ -115,10 +115,32 @@ function runsOf(points, x) {
   return runs.filter(run => run.length);
 }
 
+// Hundreds of plots would hold up the page. Those in sight are drawn at once, and the others a few at a time.
+const undrawn = new Map();
+const sight = new IntersectionObserver(entries => entries.forEach(entry => entry.isIntersecting && startDrawing(entry.target)));
+
+function startDrawing(node) {
+  if (undrawn.has(node)) whenSized(node, undrawn.get(node));
+  undrawn.delete(node);
+  sight.unobserve(node);
+}
+
+function drawSomeMore() {
+  [...undrawn.keys()].slice(0, 8).forEach(startDrawing);
+  if (undrawn.size) requestAnimationFrame(() => setTimeout(drawSomeMore, 30));
+}
+
+function inTurn(node, draw) {
+  if (!undrawn.size) setTimeout(drawSomeMore, 500);
+  undrawn.set(node, draw);
+  sight.observe(node);
+  return node;
+}
+
 // A plot without axes, of the whole record.
 function sketch(content, range) {
   const canvas = element("canvas", {});
-  return whenSized(canvas, (width, height) => {
+  return inTurn(canvas, (width, height) => {
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     const box = { left: 0, top: 0, width: canvas.width, height: canvas.height };
     drawTraces(canvas.getContext("2d"), box, content, wholeRecord, withMargin(range));
@@ -187,7 +209,7 @@ class Zoom {
     };
     // The library draws the axes and follows the pointer. Each line has times of its own, so it is given none.
     const noLines = [wholeRecord, [0, 0]];
-    return whenSized(node, (width, height) => {
+    return inTurn(node, (width, height) => {
       if (node.chart) return node.chart.setSize({ width, height });
       const chart = (node.chart = new uPlot({ ...options, width, height }, noLines, node));
       this.#redraws.push(() => chart.setData(noLines));
