@@ -17,6 +17,15 @@ def mixed_signals(channels=8, samples=1000, seed=0, dtype=np.float32):
     return (rng.uniform(0.5, 1.5, (channels, 3)) @ sources + rng.normal(0, 0.01, (channels, samples))).astype(dtype)
 
 
+def profile(channels=12, samples=2000, noise=0.01):
+    """A discharge whose profile varies smoothly from channel to channel, and wanders in time."""
+    rng, time, place = np.random.default_rng(0), np.linspace(0, 1, samples), np.linspace(-1, 1, channels)[:, None]
+    height, tilt, width = (np.interp(time, np.linspace(0, 1, 60), knots) for knots in rng.standard_normal((3, 60)))
+    pulse = np.clip(np.minimum(time, 1 - time) / 0.05, 0, 1) * (1.2 - 0.7 * place**2)
+    signals = pulse * (1 + 0.1 * height + 0.08 * place * tilt + 0.05 * place**2 * width)
+    return (signals + rng.normal(0, noise, signals.shape)).astype(np.float32)
+
+
 def shot_of(signals, **fields):
     """Shot 7, at one sample per millisecond."""
     shot = Shot.from_array(signals, np.arange(signals.shape[1]) / 1000)
@@ -47,6 +56,13 @@ def result_of(shot, spans=None, verdicts=None, findings=None, **fields):
         source=shot,
     )
     return replace(result, **fields)
+
+
+def with_finding(result, row, **fields):
+    """The result with these fields set in the main finding of a row."""
+    main, *others = result.findings[row]
+    changed = (replace(main, **fields), *others)
+    return replace(result, findings=(*result.findings[:row], changed, *result.findings[row + 1 :]))
 
 
 @contextmanager

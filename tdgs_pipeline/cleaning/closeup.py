@@ -37,6 +37,11 @@ def columns_of(excerpt: Excerpt, indices: Any) -> NDArray[np.int64]:
     return np.interp(indices, excerpt.spans.ravel(), np.repeat(before, 2)[1:-1]).round().astype(np.int64)
 
 
+def inside(spans: Spans, indices: NDArray[np.int64]) -> Flags:
+    """Spans are in order and apart, so an index lies in one when an odd number of their bounds precede it."""
+    return spans.ravel().searchsorted(indices, "right") % 2 == 1
+
+
 def read_rows(samples: Samples, rows: list[int], columns: slice) -> Floats:
     """In one read where the rows between them come at little cost."""
     top, bottom = min(rows), max(rows) + 1
@@ -56,7 +61,7 @@ def ridge(design: Floats, target: Floats, penalty: float = 1e-4) -> Floats:
     """The weights of the rows of `design`, for one target or for a (T, target) array of them."""
     gram = design @ design.T
     gram.flat[:: len(gram) + 1] *= 1 + penalty
-    gram.flat[:: len(gram) + 1] += 1e-30
+    gram.flat[:: len(gram) + 1] += 1e-300
     return np.linalg.solve(gram, design @ target)
 
 

@@ -1,9 +1,12 @@
 """The files of `clean --write`: a mask, a masked copy or a repaired copy of one array."""
 
+from dataclasses import astuple
 from pathlib import Path
 
+import numpy as np
+
 from tdgs_pipeline.cleaning.masks import fill_mask, fill_masked, masked_dtype
-from tdgs_pipeline.cleaning.repair import rebuild
+from tdgs_pipeline.cleaning.repair import fill_repaired
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.outputs.hdf5 import as_stored_text, new_hdf5, storable
@@ -12,7 +15,8 @@ from tdgs_pipeline.outputs.validity import create_flags, write_unjudged, write_v
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
 
 KINDS = ("mask", "masked", "repaired")
-FORMAT = 1
+FORMAT = 2
+_CORRECTION = [("row", "i8"), ("fault", "S16"), ("start", "i8"), ("stop", "i8"), ("amount", "f8")]
 
 
 def write_copy(result: Result, kind: str, path: Path | str) -> None:
@@ -33,5 +37,7 @@ def write_copy(result: Result, kind: str, path: Path | str) -> None:
         else:
             fill_masked(file.create_dataset("signals", shape, masked_dtype(result)), result)
         if kind == "repaired":
-            quality = rebuild(file["signals"], create_flags(file, "rebuilt", shape), result)
+            corrected, rebuilt = (create_flags(file, name, shape) for name in ("corrected", "rebuilt"))
+            quality = fill_repaired(file["signals"], corrected, rebuilt, result)
             file.update(rmse=quality.rmse, r2=quality.r2, refusal=as_stored_text(quality.refusals))
+            file["corrections"] = np.array([astuple(each) for each in quality.corrections], dtype=_CORRECTION)

@@ -11,7 +11,7 @@ import numpy as np
 from tdgs_pipeline.cleaning.closeup import READ_WHOLE, Closeup, Flags, Floats, Outline, quantile
 from tdgs_pipeline.cleaning.edges import Steps, change_point, flats, robust_weights
 from tdgs_pipeline.cleaning.suspicion import BRIEF, LASTING, NOWHERE, THROUGHOUT, Suspicion, spans_of
-from tdgs_pipeline.cleaning.trends import Fit
+from tdgs_pipeline.cleaning.trends import SUSPECTED_TREND, UNSUSPECTED_TREND, Fit
 from tdgs_pipeline.core.excerpt import Spans, joined, outside, runs
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES
 from tdgs_pipeline.core.verdict import Fault
@@ -28,8 +28,7 @@ _SUSPECTED_LEAP, _UNSUSPECTED_LEAP = (4.5, 1.5, 0.04), (8.0, 4.0, 0.25)
 _SUSPECTED_FLAT, _UNSUSPECTED_FLAT = 12.0, 30.0
 _LONGEST_SPIKE, _MOST_FLATS = 24, 256
 _LOUD, _LOUD_SIZE, _SHORTEST_NOISE, _PROBE_LAG = 3.0, 0.06, 16, 5
-# The share of the misfit that a trend explains, and that much against the channel's size.
-_SUSPECTED_TREND, _UNSUSPECTED_TREND, _MOST_TRENDS = (0.4, 0.01), (0.8, 0.06), 3
+_MOST_TRENDS = 3
 _CLEAR_CHANGE = 0.1
 
 
@@ -443,10 +442,8 @@ class Examination:
             is_suspected = (
                 not self.jumps and usable[-_SLACK:].all() and self._length in certain[:, 1] and certain[-1, 0]
             )
-            least_share, least_size = _SUSPECTED_TREND if is_suspected else _UNSUSPECTED_TREND
             fit = Fit(self._closeup.means, usable, known)
-            trend = fit.strongest_trend() if fit.rmse > least_size else None
-            if trend is None or trend.share < least_share or trend.size < least_size:
+            if not (trend := fit.strongest_trend(*(SUSPECTED_TREND if is_suspected else UNSUSPECTED_TREND))):
                 return
             column = int(outline.bounds[trend.onset, 0])
             if trend.fault == Fault.DRIFT:
@@ -476,10 +473,13 @@ class Examination:
             else:
                 kind = max(self.found, key=lambda fault: _overlaps(self.found[fault], self._rough).sum())
         self.found = {kind: self.found[kind]} | self.found
-        certain = self._suspicion.certain
+        # The classifier takes a jump to last, even where another has undone it.
+        certain = np.minimum(self._suspicion.certain, min(self.jumps, default=self._length))
         if len(certain) and _overlaps(certain, self._so_far()).sum() < _extent(certain) - self._slack:
             covered = joined(self._so_far() + np.array([-self._slack, self._slack])).clip(0, self._length)
-            rest = outside(joined(np.concatenate([covered, outside(certain, (0, self._length))])), (0, self._length))
+            rest = outside(
+                joined(np.concatenate([covered, outside(joined(certain), (0, self._length))])), (0, self._length)
+            )
             for start, stop in rest[np.diff(rest)[:, 0] > self._slack].tolist():
                 fault = self._name_stretch(start, stop) or (
                     kind if kind in (*BRIEF, *_RESTLESS_KINDS) else Fault.UNKNOWN

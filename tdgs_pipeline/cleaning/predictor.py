@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.cleaning.regression import Floats, Regression, regress
+from tdgs_pipeline.cleaning.closeup import Floats
+from tdgs_pipeline.cleaning.regression import MIN_HEALTHY_SAMPLES, Regression, regress
 
-MIN_HEALTHY_SAMPLES = 30
 MIN_R2 = 0.5
 MAX_DOUBT = 0.6
 NO_HEALTHY_SAMPLES = "no healthy samples"

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tdgs_pipeline.cleaning.closeup import Floats
+
+MIN_HEALTHY_SAMPLES = 30
 FOLDS = 5
 MOST_PARTNERS = 96
 _PENALTIES = np.logspace(-10, 1, 23)
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,24 +7,16 @@ import numpy as np
 from tdgs_pipeline.cleaning.closeup import Flags, Floats, ridge
 from tdgs_pipeline.core.verdict import Fault
 
+# The least share of the misfit that a trend must explain, and that much as a root mean square.
+SUSPECTED_TREND, UNSUSPECTED_TREND = (0.4, 0.01), (0.8, 0.06)
 _FEWEST_BINS, _SHORTEST_TREND = 24, 4
 
 
 class Trend(NamedTuple):
-    """A change from bin `onset` on.
-
-    Attributes
-    ----------
-    share
-        Of the misfit without it, which it explains.
-    size
-        The root mean square that it explains, in the channel's unit.
-    """
+    """A jump or a drift from bin `onset` on."""
 
     fault: Fault
     onset: int
-    share: float
-    size: float
 
 
 class Fit:
@@ -53,13 +45,10 @@ class Fit:
         self._design, self._solver = np.concatenate([partners, shapes]), np.concatenate([solver, shapes])
         self.misfit = float(self._residual @ self._residual)
 
-    @property
-    def rmse(self) -> float:
-        return (self.misfit / max(self._count, 1)) ** 0.5
-
-    def strongest_trend(self) -> Trend | None:
+    def strongest_trend(self, least_share: float, least_size: float) -> Trend | None:
         """Every onset is tried at once: the product of a row with a step is a sum from there on, with a ramp two."""
-        if self._count < _FEWEST_BINS:
+        least_gain = max(least_share * self.misfit, least_size**2 * self._count)
+        if self._count < _FEWEST_BINS or not self.misfit > least_gain:
             return None
         rows = np.concatenate([[self._residual, self._usable], self._design, self._solver])
         with_steps = _from_here_on(rows)
@@ -72,9 +61,7 @@ class Fit:
         possible = (novel > 2e-3 * squares) & (with_steps[1] >= _SHORTEST_TREND) & self._usable
         gains = np.where(possible, products[:, 0] ** 2 / np.maximum(novel, 1e-300), 0)
         shape, onset = divmod(int(gains.argmax()), gains.shape[1])
-        gain = float(gains[shape, onset])
-        fault = Fault.DRIFT if shape else Fault.JUMP
-        return Trend(fault, onset, gain / (self.misfit + 1e-300), (gain / self._count) ** 0.5)
+        return Trend(Fault.DRIFT if shape else Fault.JUMP, onset) if gains[shape, onset] > least_gain else None
 
 
 def _from_here_on(rows: Floats) -> Floats:

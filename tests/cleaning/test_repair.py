@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline import Verdict
+from tdgs_pipeline import Fault, Verdict
 from tests.handmade import mixed_signals, result_of, shot_of, small_blocks
 
 GAP = slice(400, 600)
 
 
 def repair_of(signals, gap=GAP, verdicts=None, **fields):
-    """The repair of a jump in the first channel."""
+    """The repair of a fault in the first channel that cannot be undone."""
     signals = signals.copy()
     signals[0, gap] += signals.dtype.type(5)
-    return tdgs.repair(result_of(shot_of(signals, **fields), {0: [(gap.start, gap.stop)]}, verdicts))
+    return tdgs.repair(
+        result_of(shot_of(signals, **fields), None, verdicts, {0: [(Fault.UNKNOWN, [(gap.start, gap.stop)])]})
+    )
 
 
 def error(repair, truth, gap=GAP):

@@ -1,0 +1,148 @@
+"""The classifier's belief is given by hand here, so that nothing hangs on a model."""
+
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+import torch
+
+from tdgs_pipeline import Fault, Shot, Verdict
+from tdgs_pipeline.cleaning.clean import examine
+from tdgs_pipeline.cleaning.second_look import find_faults
+from tdgs_pipeline.core.excerpt import runs
+from tdgs_pipeline.core.shot import ArraySamples
+from tdgs_pipeline.similarity.compare import Comparison
+from tests.handmade import profile
+
+ROW = 5
+LASTING = (Fault.JUMP, Fault.GAIN, Fault.DRIFT)
+LIMITED = (Fault.STUCK, Fault.DROPOUT, Fault.SPIKES, Fault.NOISE, Fault.PICKUP, Fault.GAP)
+
+
+def plant(trace, fault, start, stop):
+    """Returns the spans that were changed."""
+    stop, rng = len(trace) if fault in LASTING else stop, np.random.default_rng(1)
+    part = trace[start:stop]
+    if fault == Fault.SPIKES:
+        trace[[start, start + 1, stop - 1]] += 2
+        return (start, start + 2), (stop - 1, stop)
+    part[:] = {
+        Fault.JUMP: part + 0.5,
+        Fault.GAIN: part * 0.4,
+        Fault.DRIFT: part + np.linspace(0, 1.5, len(part)),
+        Fault.STUCK: part[0],
+        Fault.DROPOUT: rng.normal(0, 0.01, len(part)),
+        Fault.NOISE: part + rng.normal(0, 0.4, len(part)),
+        Fault.PICKUP: part + 0.4 * np.cos(np.linspace(0, 30 * np.pi, len(part))),
+        Fault.GAP: np.nan,
+    }[fault]
+    return ((start, stop),)
+
+
+def findings_of(shot, fault, spans=None, rows=(ROW,), survey=None, **options):
+    """When the classifier names `fault`, and marks every bin that the spans touch."""
+    shot = shot if isinstance(shot, Shot) else Shot.from_array(shot)
+    survey, count = survey or examine(shot, "cpu"), len(shot.channels)
+    first, stop = survey.digest.bounds.T
+    marked = np.any([(first < end) & (stop > start) for start, end in spans or [shot.span]], axis=0)
+    kinds, bins = torch.tensor([9.0 * (kind == fault) for kind in Fault]), torch.tensor(np.where(marked, 5.0, -5.0))
+    comparison = Comparison(
+        np.full((count, count), fault == Fault.GAP, dtype=np.float32),
+        np.zeros(count, dtype=bool),
+        diagnose=lambda places: (kinds.repeat(len(places), 1), bins.repeat(len(places), 1)),
+    )
+    verdicts = [Verdict.INCORRECT if row in rows else Verdict.CORRECT for row in range(count)]
+    return find_faults(shot, survey, comparison, verdicts, set(rows), {}, **options)[ROW]
+
+
+@pytest.mark.parametrize("length", [300, 3000, 60_000])
+@pytest.mark.parametrize("fault", [Fault.JUMP, Fault.GAIN, *LIMITED])
+def test_an_edge_is_placed_to_the_sample(fault, length):
+    signals = profile(samples=length)
+    spans = plant(signals[ROW], fault, length * 3 // 10 + 1, length * 6 // 10 + 1)
+    (finding,) = findings_of(signals, fault, spans)
+    assert finding.fault == fault
+    np.testing.assert_allclose(finding.spans, spans, atol=3 if fault in (Fault.NOISE, Fault.PICKUP) else 0)
+
+
+@pytest.mark.parametrize("length", [3000, 30_000])
+def test_every_clipped_sample_is_masked_and_no_other(length):
+    signals = profile(samples=length)
+    rail = np.quantile(signals[ROW], 0.7).astype("f4")
+    signals[ROW] = signals[ROW].clip(None, rail)
+    clipped = runs(signals[ROW] == rail).tolist()
+    (finding,) = findings_of(signals, Fault.CLIP, clipped[::2])
+    assert finding.fault == Fault.CLIP
+    assert [list(span) for span in finding.spans] == clipped
+
+
+@pytest.mark.parametrize("marks_both", [True, False])
+@pytest.mark.parametrize(
+    ("earlier", "later"), [*permutations(LIMITED, 2), *((first, second) for first in LIMITED for second in LASTING)]
+)
+def test_two_faults_are_each_named_and_placed(earlier, later, marks_both):
+    signals = profile(samples=3000)
+    truth = {earlier: plant(signals[ROW], earlier, 500, 900), later: plant(signals[ROW], later, 1700, 2200)}
+    main = later if marks_both else earlier
+    findings = findings_of(signals, main, [*truth[earlier], *truth[later]] if marks_both else truth[main])
+    assert (findings[0].fault, {finding.fault for finding in findings}) == (main, set(truth))
+    for finding in findings:
+        np.testing.assert_allclose(finding.spans, truth[finding.fault], atol=200 if finding.fault == "drift" else 4)
+
+
+def test_each_jump_is_listed_and_time_back_at_the_true_level_is_kept():
+    signals = profile(samples=20_000)
+    for at, size in ((3000, 1), (5000, -1), (9000, 1), (9400, 1)):
+        signals[ROW, at:] += size
+    (finding,) = findings_of(signals, Fault.JUMP, [(3000, 20_000)])
+    assert (finding.steps, finding.spans) == ((3000, 5000, 9000, 9400), ((3000, 5000), (9000, 20_000)))
+
+
+def test_what_all_channels_do_is_no_second_fault():
+    signals = profile(samples=3000)
+    signals[:, 2000:] *= 1.6
+    signals[:, 2300] += 2
+    signals[:, 2500:2700] += np.random.default_rng(0).normal(0, 0.4, 200)
+    spans = plant(signals[ROW], Fault.STUCK, 500, 900)
+    assert [(each.fault, each.spans) for each in findings_of(signals, Fault.STUCK, spans)] == [(Fault.STUCK, spans)]
+
+
+def test_places_count_from_the_start_of_the_record():
+    signals = profile(samples=3000)
+    spans = plant(signals[ROW], Fault.JUMP, 1700, 0)
+    signals[:, 1000:1200], signals[ROW, :300] = -999, 7
+    (finding,) = findings_of(replace(Shot.from_array(signals), window=(300, 2800)), Fault.JUMP, spans)
+    assert (finding.spans, finding.steps) == (((1700, 2800),), (1700,))
+
+
+@dataclass(frozen=True, eq=False)
+class Counted(ArraySamples):
+    sizes: list = field(default_factory=list)
+
+    def read(self, rows, columns):
+        self.sizes.append(self.values[rows, columns].size)
+        return self.values[rows, columns]
+
+
+def test_little_of_a_long_record_is_read_again():
+    signals = profile(32, 100_000)
+    spans = plant(signals[ROW], Fault.DROPOUT, 30_000, 60_000)
+    shot = replace(Shot.from_array(signals), samples=Counted(signals))
+    survey = examine(shot, "cpu")
+    shot.samples.sizes.clear()
+    (rough,) = findings_of(shot, Fault.DROPOUT, spans, survey=survey, second_look=False)
+    assert not shot.samples.sizes
+    np.testing.assert_allclose(rough.spans, spans, atol=782)
+    assert findings_of(shot, Fault.DROPOUT, spans, survey=survey)[0].spans == spans
+    assert sum(shot.samples.sizes) < 0.03 * signals.size
+
+
+def test_the_partner_of_a_swap_and_of_a_copy():
+    signals = profile(16)
+    signals[[ROW, 13]] = signals[[13, ROW]]
+    assert findings_of(signals, Fault.SWAPPED, rows=(ROW, 13))[0].partner == 13
+    assert findings_of(profile(16), Fault.SWAPPED)[0].partner is None
+    assert findings_of(signals, Fault.DUPLICATE)[0].partner is None
+    signals[ROW] = signals[9]
+    assert findings_of(signals, Fault.DUPLICATE)[0].partner == 9
