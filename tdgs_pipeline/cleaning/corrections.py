@@ -146,12 +146,16 @@ class Corrector:
         channels = [channel, *(Corrected(self._result, row) for row in partners)]
         if len(partners) < 2 or len(columns) < MIN_HEALTHY_SAMPLES:
             return []
-        lag = amounts.delay(
-            np.concatenate([[channel.read(columns)], self._sample[partners]]),
-            columns.step,
-            lambda row, lag: channels[row].read(range(columns.start + lag, columns.stop + lag, columns.step)),
-        )
-        return [(self._result.span, lag.amount)] * (lag.error < _DELAY_ERROR * abs(lag.amount))
+
+        def shifted(row: int, lag: int) -> Floats:
+            return channels[row].read(range(columns.start + lag, columns.stop + lag, columns.step))
+
+        lag = amounts.delay(np.concatenate([[shifted(0, 0)], self._sample[partners]]), columns.step, shifted)
+        if not lag.error < _DELAY_ERROR * abs(lag.amount):
+            return []
+        after = shifted(0, int(lag.amount))
+        before = np.where(np.isnan(after), np.nan, shifted(0, 0))
+        return [(self._result.span, lag.amount)] * self._suits_its_place(before, after, channel.row)
 
     def _step_size(self, channel: Corrected, partners: list[int], at: int, others: list[int]) -> amounts.Estimate:
         start, stop = self._result.span
