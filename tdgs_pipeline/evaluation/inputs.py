@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tdgs_pipeline.core.checksums import channel_checksums
 from tdgs_pipeline.core.errors import InputError, TdgsError, UsageError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
 from tdgs_pipeline.core.protection import protect_inputs
@@ -18,7 +19,8 @@ from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.labels.file import LabelFile
 from tdgs_pipeline.reading.memory import as_shot
-from tdgs_pipeline.reading.search import Input, PathOrPaths, find_inputs
+from tdgs_pipeline.reading.inputs import Input
+from tdgs_pipeline.reading.search import PathOrPaths, find_inputs
 from tdgs_pipeline.sweep.parts import StoredArray
 from tdgs_pipeline.sweep.sweep import Swept, sweep
 
@@ -69,7 +71,7 @@ class LabelledInputs:
             search = find_inputs([first, *items], self._reading)
             self._inputs, self.skipped = search.inputs, search.skipped
             if labels is not None:
-                self._label_file = LabelFile(Path(labels), unlisted, self._paths())
+                self._label_file = LabelFile(Path(labels), unlisted, (source.address for source in self._inputs))
         elif first is not None:
             if labels is not None:
                 raise UsageError("A label file applies only to shots that are read from paths.")
@@ -82,7 +84,7 @@ class LabelledInputs:
     def protect(self, output: Path | str | None) -> None:
         """Refuse an output that is a shot's file or the label file. Shots in memory are checked as they come."""
         self._output = output
-        protect_inputs(output, [self._labels, *self._paths()])
+        protect_inputs(output, [self._labels, *(source.path for source in self._inputs)])
 
     def map(
         self, work: Callable[[Shot], T], jobs: int | None = 1, device: str = "cpu"
@@ -108,9 +110,6 @@ class LabelledInputs:
         for swept in self._sweep(sources, work_if_wanted, 1, "cpu"):
             yield from chain.from_iterable(swept.values)
 
-    def _paths(self) -> list[Path]:
-        return [source.path for source in self._inputs if source.path]
-
     def _from_memory(self, work: Callable[[Shot], T]) -> Iterator[tuple[LabelledArray, T]]:
         for array, value in self._attempted(map(_labelled, self._in_memory), lambda array, shot: (array, work(shot))):
             protect_inputs(self._output, [array.shot.file])
@@ -126,13 +125,13 @@ class LabelledInputs:
     def _from_inputs(
         self, work: Callable[[Shot], T], jobs: int | None, device: str
     ) -> Iterator[tuple[LabelledArray, T]]:
-        for swept in self._sweep(self._inputs, partial(_read_and_work, work), jobs, device):
+        checksums = bool(self._label_file and self._label_file.wants_checksums)
+        for swept in self._sweep(self._inputs, partial(_read_and_work, work, checksums), jobs, device):
             self.skipped += not (swept.values or swept.failures)
             shots = [labelled for labelled, _ in swept.values]
             if self._label_file and shots:
                 shots = self._label_file.applied_to(shots)
             for labelled, (_, value) in zip(shots, swept.values, strict=True):
-                labelled.labels.incorrect[list(labelled.shot.skipped)] = UNKNOWN
                 yield LabelledArray(labelled.shot, labelled.labels, swept.source), value
         if self._label_file:
             self._label_file.finish()
@@ -165,10 +164,10 @@ class _NoSamples:
         raise InputError("The samples of this shot were not kept.")
 
 
-def _read_and_work(work: Callable[[Shot], T], stored: StoredArray) -> tuple[LabelledShot, T]:
+def _read_and_work(work: Callable[[Shot], T], checksums: bool, stored: StoredArray) -> tuple[LabelledShot, T]:
     shot = stored.read()
     outline = replace(shot, samples=_NoSamples(shot.samples.shape), time=UniformTime())
-    return LabelledShot(outline, stored.labels()), work(shot)
+    return LabelledShot(outline, stored.labels(), channel_checksums(shot) if checksums else None), work(shot)
 
 
 def _labelled(item: Any) -> LabelledArray:

@@ -38,7 +38,7 @@ def select(tdgs_command, folder, tmp_path):
 def test_evaluate_counts_the_verdicts_that_clean_gives(tdgs_command, shots, folder):
     run = tdgs_command("evaluate", folder, "--json", "--degree", 0.8, "--alone")
     printed = json.loads(run.out)
-    expected = confusion((tdgs.clean(own.shot, degree=0.8), own.labels) for own in shots)
+    expected = confusion((tdgs.clean(each.shot, degree=0.8), each.labels) for each in shots)
     assert (run.status, printed["shots"], printed["operating_point"]["degree"]) == (0, 4, 0.8)
     assert printed["measured"] == expected.measures._asdict()
     assert printed["by_fault"]["all"]["found"] == expected.WW
@@ -46,7 +46,7 @@ def test_evaluate_counts_the_verdicts_that_clean_gives(tdgs_command, shots, fold
 
 
 def test_paths_shots_and_arrays_give_the_same_figures(shots, folder):
-    arrays = [(own.shot.read(), own.labels.incorrect.astype(bool)) for own in shots]
+    arrays = [(each.shot.read(), each.labels.incorrect.astype(bool)) for each in shots]
     assert (
         len({tdgs.evaluate(source, alone=True).pairs for source in (folder, sorted(folder.iterdir()), shots, arrays)})
         == 1
@@ -166,7 +166,7 @@ def test_each_model_judges_each_shot_once_and_training_shots_are_left_out(shots,
     with pytest.warns(TdgsWarning, match="leave out 1 of 4 arrays, which were in a model's training set"):
         choice = tdgs.select(iter(shots), ["bundled", trained], prefer="E1", require="E3>=0").choice
     assert choice.shots + choice.cross_validated.shots == 3
-    assert [(call.args[0], len(call.args[1])) for call in cleaner.call_args_list] == [(own.shot, 2) for own in shots]
+    assert [(call.args[0], len(call.args[1])) for call in cleaner.call_args_list] == [(each.shot, 2) for each in shots]
 
 
 def test_rivals_must_read_the_same_samples(select, tmp_path):

@@ -264,9 +264,9 @@ def test_a_terminated_run_fails_and_leaves_its_checkpoints(tmp_path):
 
 def test_a_worker_needs_no_shared_memory(monkeypatch):
     """Tensors that cross processes go through a file in shared memory, which a small container lacks."""
-    seen, forward = [], fitting._Objective.forward
+    received, forward = [], fitting._Objective.forward
     monkeypatch.setattr(
-        fitting._Objective, "forward", lambda self, batch: seen.extend(batch.values()) or forward(self, batch)
+        fitting._Objective, "forward", lambda self, batch: received.extend(batch.values()) or forward(self, batch)
     )
     tdgs.train(config=settings(rounds=1, workers=1))
-    assert {type(values) for values in seen} == {np.ndarray}
+    assert {type(values) for values in received} == {np.ndarray}
