@@ -78,7 +78,13 @@ def on_simulated_campaigns(campaigns: int, model: Model | None, seed: int) -> It
     runs = []
     for number in range(campaigns):
         shots = list(
-            tdgs.simulate(NAMES[number % len(NAMES)], shots=EARLIER + LATER, fault_share=0.1, seed=seed + number)
+            tdgs.simulate(
+                NAMES[number % len(NAMES)],
+                shots=EARLIER + LATER,
+                fault_share=0.08,
+                lasting_faults=2,
+                seed=seed + number,
+            )
         )
         runs.append(outcomes(shots, model or tdgs.train(shots[:EARLIER]).model))
     for prefer in MEASURES:

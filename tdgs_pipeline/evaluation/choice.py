@@ -1,8 +1,8 @@
 """The choice of a candidate and its operating point under a preference: made on earlier shots, measured on later."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import product
 from typing import Any
@@ -184,12 +184,14 @@ def choose(
     *,
     by_closed_form: bool = False,
     before: str | None = None,
+    tallies_at: Callable[[str, OperatingPoint], Sequence[Tally]] | None = None,
 ) -> Choice:
     """Search candidates x degree x cut. Each candidate has judged the same arrays, the earliest first.
 
     The candidates compete at their own operating points, and another point wins only by a gain beyond chance, or
     where none of those meets the floors. Raises FloorsNotMet when no option does. The winner is compared with the
-    candidate `before`, by default the first.
+    candidate `before`, by default the first. `tallies_at` judges a candidate's arrays again at the point that it
+    would move to; without it, the tallies' own counts there serve.
     """
     first = before or next(iter(tallies))
     halves = {name: split_off_latest(arrays, HELD_OUT_SHARE) for name, arrays in tallies.items()}
@@ -197,13 +199,19 @@ def choose(
     if not (counts.faulty and counts.healthy):  # A preference cannot be weighed without channels of both kinds.
         halves = {name: (list(arrays), []) for name, arrays in tallies.items()}
     search = _Search({name: earlier for name, (earlier, _) in halves.items()}, preference, by_closed_form)
-    later: Mapping[str, Sequence[Tally]] = {name: arrays for name, (_, arrays) in halves.items()}
     index, reason = search.winner()
-    if reason == Reason.GAIN and later[first] and _fails(later, search.incumbent, index, preference):
-        index, reason = search.incumbent, Reason.FAILED_LATER
-    if reason == Reason.FEW_SHOTS and len(tallies) == 1:  # Nothing was chosen, so every shot is a fair test.
-        later = tallies
-    winner, chosen = search.option(index), len(tallies) > 1 or index != search.incumbent
+    # Where nothing was chosen, every shot is a fair test.
+    untouched = reason == Reason.FEW_SHOTS and len(tallies) == 1
+    later = tallies if untouched else {name: arrays for name, (_, arrays) in halves.items()}
+    winner, incumbent = search.option(index), search.option(search.incumbent)
+    after = later[winner.candidate]
+    if after and winner != incumbent:
+        after = [replace(each, point=winner.point) for each in after]
+        if tallies_at:
+            after = split_off_latest(tallies_at(winner.candidate, winner.point), HELD_OUT_SHARE)[1]
+        if reason == Reason.GAIN and _fails(later[incumbent.candidate], after, preference):
+            winner, reason, after = incumbent, Reason.FAILED_LATER, later[incumbent.candidate]
+    chosen = len(tallies) > 1 or winner != incumbent
     return Choice(
         preference=preference,
         by_closed_form=by_closed_form,
@@ -213,7 +221,7 @@ def choose(
         reason=reason,
         ranking=tuple(map(search.option, search.shortlist())),
         front=tuple(map(search.option, search.front())),
-        cross_validated=_held_out(later[first], later[winner.candidate], winner.point, preference),
+        cross_validated=_held_out(later[first], after, preference),
         rank_agreement=rank_biased_overlap(search.ranking(search.measured), search.ranking(search.predicted)),
         rests_on=frozenset(each.fingerprint for each in halves[first][0] if chosen),
     )
@@ -318,24 +326,26 @@ def _counts_by_shot(tallies: Mapping[str, Sequence[Tally]]) -> NDArray[np.int32]
     return counts
 
 
-def _fails(tallies: Mapping[str, Sequence[Tally]], incumbent: int, challenger: int, preference: Preference) -> bool:
-    """Whether the challenger loses beyond chance on these shots, or falls further below the floors."""
-    counts = _counts_by_shot(tallies)[:, [incumbent, challenger]]
+def _fails(incumbent: Sequence[Tally], challenger: Sequence[Tally], preference: Preference) -> bool:
+    """Whether the challenger loses beyond chance on these arrays, or falls further below the floors."""
+    shots = shot_numbers(incumbent)
+    counts = np.zeros((shots.max() + 1, 2, 4), np.int64)
+    np.add.at(
+        counts, shots, [(old.confusion(), new.confusion()) for old, new in zip(incumbent, challenger, strict=True)]
+    )
     before, after = preference.shortfall(measure_values(counts.sum(axis=0)))
     return bool(after > before or gain(counts, counts[:, 0], preference.measure)[1] <= -BEYOND_CHANCE)
 
 
-def _held_out(
-    before: Sequence[Tally], after: Sequence[Tally], point: OperatingPoint, preference: Preference
-) -> HeldOut | None:
+def _held_out(before: Sequence[Tally], after: Sequence[Tally], preference: Preference) -> HeldOut | None:
     if not after:
         return None
-    counts = Confusion.total(each.confusion(point) for each in after)
+    counts = Confusion.total(each.confusion() for each in after)
     return HeldOut(
         shots=int(shot_numbers(after).max()) + 1,
         before=Confusion.total(each.confusion() for each in before),
         confusion=counts,
-        intervals=intervals(after, point, next_time=True),
+        intervals=intervals(after, next_time=True),
         floors_held=bool(preference.shortfall(measure_values(counts)) == 0),
     )
 

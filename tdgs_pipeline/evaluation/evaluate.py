@@ -64,16 +64,18 @@ def evaluate(  # type: ignore[misc]
     on_error
         Gets the error of each input that fails, and the rest go on. Without it, the error is raised.
     """
-    named = named_models(model)
-    models = [each.with_operating_point(each.operating_point.overridden(rule, degree)) for each in named.values()]
-    inputs = LabelledInputs.of(shots, reading or common_reading(named), labels, unlisted, on_error)
-    has_met_shots = any(each.training_shots or selection_shots(each) for each in models)
+    models = {
+        name: each.with_operating_point(each.operating_point.overridden(rule, degree))
+        for name, each in named_models(model).items()
+    }
+    inputs = LabelledInputs.of(shots, reading or common_reading(models), labels, unlisted, on_error)
     assessments = [Assessment() for _ in models]
-    for trial in run_trials(inputs, models, alone=alone, jobs=jobs, device=device, fingerprints=has_met_shots):
-        for assessment, result in zip(assessments, trial.results, strict=True):
-            assessment.add(result, trial.labels, trial.fingerprint)
+    with run_trials(inputs, models, alone=alone, jobs=jobs, device=device) as trials:
+        for trial in trials:
+            for assessment, result in zip(assessments, trial.results, strict=True):
+                assessment.add(result, trial.labels, trial.fingerprint)
     evaluations = []
-    for name, each, assessment in zip(named, models, assessments, strict=True):
+    for (name, each), assessment in zip(models.items(), assessments, strict=True):
         if caution := _optimism(name, each, assessment.tallies):
             warnings.warn(caution, TdgsWarning, stacklevel=2)
         history = not alone and any(tally.shot for tally in assessment.tallies)

@@ -18,8 +18,8 @@ from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.labels.file import LabelFile
-from tdgs_pipeline.reading.memory import as_shot
 from tdgs_pipeline.reading.inputs import Input
+from tdgs_pipeline.reading.memory import as_shot
 from tdgs_pipeline.reading.search import PathOrPaths, find_inputs
 from tdgs_pipeline.sweep.parts import StoredArray
 from tdgs_pipeline.sweep.sweep import Swept, sweep

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.evaluation.choice import Choice, Preference, choose
 from tdgs_pipeline.evaluation.inputs import LabelledInputs, OnError, Shots
-from tdgs_pipeline.evaluation.tally import Tally, tally
-from tdgs_pipeline.evaluation.trials import Models, check_model_output, common_reading, named_models, run_trials
+from tdgs_pipeline.evaluation.trials import Models, Trials, check_model_output, common_reading, named_models, run_trials
 from tdgs_pipeline.similarity.model import Model
 
 
@@ -68,19 +66,12 @@ def select(
     inputs = LabelledInputs.of(shots, reading, labels, unlisted, on_error)
     inputs.protect(out)
     trained_on = frozenset().union(*(model.training_shots for model in rivals.values()))
-    tallies: dict[str, list[Tally]] = {name: [] for name in rivals}
-    arrays = usable = judged = 0
-    for trial in run_trials(inputs, list(rivals.values()), alone=alone, jobs=jobs, device=device, fingerprints=True):
-        arrays += 1
-        if trial.fingerprint not in trained_on:
-            usable += 1
-            judged += any(Verdict.CORRECT in result.verdicts for result in trial.results)
-            for name, result in zip(rivals, trial.results, strict=True):
-                tallies[name].append(tally(result, trial.labels, fingerprint=trial.fingerprint))
-    _check_arrays(arrays, usable, judged)
-    choice = choose(tallies, preference, by_closed_form=by_closed_form)
+    with run_trials(inputs, rivals, alone=alone, jobs=jobs, device=device) as all_trials:
+        trials = replace(all_trials, left_out=trained_on)
+        _check_arrays(trials)
+        choice = choose(trials.tallies, preference, by_closed_form=by_closed_form, tallies_at=trials.tallies_at)
     for name, model in rivals.items():
-        if tallies[name][-1].fingerprint in selection_shots(model):
+        if trials.tallies[name][-1].fingerprint in selection_shots(model):
             message = f"{name} was itself selected on the latest of these shots, so its figures are optimistic."
             warnings.warn(message, TdgsWarning, stacklevel=2)
     winner = replace(as_chosen(rivals[choice.winner.candidate], choice), reading=reading)
@@ -99,14 +90,20 @@ def selection_shots(model: Model) -> frozenset[str]:
     return frozenset(model.provenance.get("selection_shots", ()))
 
 
-def _check_arrays(arrays: int, usable: int, judged: int) -> None:
+def _check_arrays(trials: Trials) -> None:
+    arrays = usable = judged = 0
+    for trial in replace(trials, alone=True, left_out=frozenset()):
+        arrays += 1
+        if trial.fingerprint not in trials.left_out:
+            usable += 1
+            judged += any(result.reason is None for result in trial.results)
     if not usable:
         raise InputError(
             f"All {counted(arrays, 'labelled array')} were in a model's training set, and would flatter it. "
             "Select on other shots, best on later ones."
         )
     if not judged:
-        raise InputError("No channel of these shots could be judged correct, so there is nothing to choose by.")
+        raise InputError("None of these shots could be judged, so there is nothing to choose by.")
     if usable < arrays:
         message = f"The choice and its figures leave out {arrays - usable:,} of {arrays:,} arrays"
         warnings.warn(f"{message}, which were in a model's training set.", TdgsWarning, stacklevel=3)

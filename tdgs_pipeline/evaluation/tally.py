@@ -46,10 +46,8 @@ class Tally:
     ----------
     discharge
         Equal for the arrays of one discharge, which count as one shot and are held out together.
-    fingerprint
-        Of the samples, where it was asked for.
     point
-        The model's own operating point, which is on the grid.
+        The operating point that it was judged at, which is on the grid.
     truth, cuts_passed
         (N,) labels, and (D, N) at how many of the cuts each channel is not flagged.
     verdicts
@@ -82,11 +80,11 @@ class Tally:
     def paired(self) -> int:
         return self.dissimilar.shape[1]
 
-    def confusion(self, point: OperatingPoint | None = None) -> Confusion:
-        return Confusion(*self.verdicts[self.grid.place(point or self.point)].tolist())
+    def confusion(self) -> Confusion:
+        return Confusion(*self.verdicts[self.grid.place(self.point)].tolist())
 
-    def flagged(self, point: OperatingPoint | None = None) -> NDArray[np.bool_]:
-        degree, cut = self.grid.place(point or self.point)
+    def flagged(self) -> NDArray[np.bool_]:
+        degree, cut = self.grid.place(self.point)
         return self.cuts_passed[degree] <= cut
 
     def pair_counts(self) -> NDArray[np.int64]:

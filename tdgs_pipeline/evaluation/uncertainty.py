@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from tdgs_pipeline.core.labels import CORRECT, UNKNOWN
-from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.evaluation.confusion import HITS, MEASURES, MISSES, share
 from tdgs_pipeline.evaluation.tally import Tally, shot_numbers
 
@@ -18,7 +17,7 @@ BEYOND_CHANCE = 2.0
 _TAIL = 0.025
 
 
-def intervals(tallies: Sequence[Tally], point: OperatingPoint | None = None, *, next_time: bool = False) -> Intervals:
+def intervals(tallies: Sequence[Tally], *, next_time: bool = False) -> Intervals:
     """95% intervals of E1-E4 in the long run or, with `next_time`, on as many shots again. None where undefined.
 
     They are Clopper and Pearson's, or Jeffreys' for the next time, on the number of independent channels that the
@@ -26,7 +25,7 @@ def intervals(tallies: Sequence[Tally], point: OperatingPoint | None = None, *, 
     """
     truth = np.concatenate([each.truth for each in tallies])
     known = truth != UNKNOWN
-    cells = (2 * (truth == CORRECT) + ~np.concatenate([each.flagged(point) for each in tallies]))[known]
+    cells = (2 * (truth == CORRECT) + ~np.concatenate([each.flagged() for each in tallies]))[known]
     shots = np.repeat(shot_numbers(tallies), [len(each.truth) for each in tallies])[known]
     channels = channel_numbers(tallies)[known]
     # An error that is yet to come may last as long as the faults here do.

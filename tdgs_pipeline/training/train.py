@@ -31,7 +31,7 @@ from tdgs_pipeline.training.habit_learning import learn_habits
 from tdgs_pipeline.training.prepared import PreparedArray, held_out_arrays, prepare
 from tdgs_pipeline.training.settings import TrainingSettings, load_settings
 from tdgs_pipeline.training.simulated_cases import simulated_case
-from tdgs_pipeline.training.validation import Check, label_checks, planted_check
+from tdgs_pipeline.training.validation import Checks, label_checks, planted_check
 
 STARTING, TRAINED = "starting model", "trained model"
 
@@ -204,25 +204,26 @@ def _signature(model: Model, training: Sequence[PreparedArray]) -> str:
 
 
 def _conclude(
-    candidates: Mapping[str, Model], on_labels: Sequence[Check], on_planted: Check, preference: Preference | None
+    candidates: Mapping[str, Model], on_labels: Checks, on_planted: Checks, preference: Preference | None
 ) -> Training:
     """Labels decide. Where they cannot tell two models apart, planted faults do, and then the starting model wins."""
-    checks = [*on_labels, on_planted]
-    figures = {check.basis: {name: check.confusion(name) for name in candidates} for check in checks}
+    checks = on_labels | on_planted
+    figures = {basis: {name: trials.confusion(name) for name in candidates} for basis, trials in checks.items()}
 
-    def errors(name: str) -> tuple[int, int]:
-        return sum(check.confusion(name).errors for check in on_labels), on_planted.confusion(name).errors
+    def errors(name: str) -> list[int]:
+        return [sum(figures[basis][name].errors for basis in bases) for bases in (on_labels, on_planted)]
 
     ranked = sorted(candidates, key=errors)
-    chosen, check, choice = ranked[0], checks[0], None
+    chosen, basis, choice = ranked[0], next(iter(checks)), None
     model = candidates[chosen]
     if preference:
-        if not (check.confusion(chosen).faulty and check.confusion(chosen).healthy):
-            check = on_planted
-        choice = choose({name: check.tallies[name] for name in ranked}, preference, before=next(iter(candidates)))
+        if not (figures[basis][chosen].faulty and figures[basis][chosen].healthy):
+            [basis] = on_planted
+        tallies = {name: checks[basis].tallies[name] for name in ranked}
+        choice = choose(tallies, preference, before=next(iter(candidates)), tallies_at=checks[basis].tallies_at)
         chosen = choice.winner.candidate
         model = as_chosen(candidates[chosen], choice)
     if chosen != STARTING:
         held_out = {basis: counts[chosen]._asdict() for basis, counts in figures.items()}
         model = replace(model, provenance=model.provenance | {"held_out": held_out})
-    return Training(model, chosen, figures, check.basis, choice)
+    return Training(model, chosen, figures, basis, choice)

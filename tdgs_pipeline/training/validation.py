@@ -1,20 +1,18 @@
 """How models do on shots that training never saw."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from tdgs_pipeline.cleaning.clean import clean_with_each, judge
 from tdgs_pipeline.core.labels import INCORRECT, Labels
+from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.shot import ArraySamples, Shot
 from tdgs_pipeline.core.words import counted
-from tdgs_pipeline.evaluation.confusion import Confusion
 from tdgs_pipeline.evaluation.inputs import LabelledArray, LabelledInputs
-from tdgs_pipeline.evaluation.tally import Tally, tally
-from tdgs_pipeline.evaluation.trials import Trial, with_history
+from tdgs_pipeline.evaluation.trials import Trial, Trials
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.simulation.faults import plant_faults
 from tdgs_pipeline.training.device_shots import excerpt_labels, plant_in_healthy
@@ -23,24 +21,8 @@ from tdgs_pipeline.training.simulated_cases import healthy_array
 
 _PLANTED_CHANNELS, _MOST_PLANTINGS = 6000, 200
 
-
-@dataclass(frozen=True)
-class Check:
-    """The verdicts of several models on the same arrays. `basis` says, for people, what counts as the truth."""
-
-    basis: str
-    tallies: Mapping[str, Sequence[Tally]]
-
-    @classmethod
-    def of(cls, basis: str, names: Iterable[str], trials: Iterable[Trial]) -> "Check":
-        tallies: dict[str, list[Tally]] = {name: [] for name in names}
-        for trial in trials:
-            for kept, result in zip(tallies.values(), trial.results, strict=True):
-                kept.append(tally(result, trial.labels, fingerprint=trial.fingerprint))
-        return cls(basis, tallies)
-
-    def confusion(self, name: str) -> Confusion:
-        return Confusion.total(each.confusion() for each in self.tallies[name])
+# Trials, by what counts in them as the truth, in words for people.
+Checks = dict[str, Trials]
 
 
 def label_checks(
@@ -49,43 +31,46 @@ def label_checks(
     arrays: Sequence[PreparedArray],
     held_out: Sequence[PreparedArray],
     alone: bool,
-) -> list[Check]:
+) -> Checks:
     """On the labels of the held-out arrays: with the history of all `arrays` before them, and each alone."""
     labelled = [array for array in held_out if array.labelled]
     if not labelled:
-        return []
+        return {}
     alone = alone or not labelled[0].shot.id
     needed = {array.origin: array for array in (labelled if alone else arrays)}
 
     def trial_of(origin: LabelledArray, shot: Shot) -> tuple[PreparedArray, Trial]:
         array = needed[origin]
-        results = [replace(each, source=None) for each in judge(shot, array.survey, [*models.values()], device="cpu")]
-        return array, Trial(results, origin.labels, array.fingerprint)
-
-    def check(basis: str, trials: Iterable[Trial]) -> Check:
-        return Check.of(basis, models, compress(trials, (array in labelled for array in in_order)))
+        results = _without_samples(judge(shot, array.survey, [*models.values()], device="cpu"))
+        labels = origin.labels if array in labelled else Labels.unknown(len(shot.channels))
+        return array, Trial(results, labels, array.fingerprint)
 
     judged = dict(inputs.revisit([*needed], trial_of))
-    in_order = {array: judged[array] for array in needed.values() if array in judged}
-    if not in_order.keys() & labelled:
-        return []
-    basis, trials = f"the labels of {_shots(labelled)} held out", in_order.values()
-    if alone:
-        return [check(basis, trials)]
-    return [check(basis, with_history(trials, len(models))), check("the same, each judged alone", trials)]
+    if not judged.keys() & labelled:
+        return {}
+    trials = Trials([*models], [judged[array] for array in needed.values() if array in judged], alone)
+    checks = {f"the labels of {_shots(labelled)} held out": trials}
+    return checks if alone else checks | {"the same, each judged alone": replace(trials, alone=True)}
 
 
 def planted_check(
     models: Mapping[str, Model], arrays: Sequence[PreparedArray], held_out: Sequence[PreparedArray], rng: Generator
-) -> Check:
+) -> Checks:
     """On faults planted in the held-out arrays or, failing those, in the others, or else in simulated shots."""
     if arrays:
         where = f"{_shots(held_out)} held out" if held_out else "the only shot, which was also trained on"
         shots = _planted(held_out or arrays, rng)
     else:
         where, shots = "new simulated shots", (_simulated(number, rng) for number in range(_MOST_PLANTINGS))
-    trials = (Trial(clean_with_each(shot, [*models.values()], device="cpu"), labels) for shot, labels in shots)
-    return Check.of(f"faults planted in {where}", models, trials)
+    trials = [
+        Trial(_without_samples(clean_with_each(shot, [*models.values()], device="cpu")), labels)
+        for shot, labels in shots
+    ]
+    return {f"faults planted in {where}": Trials([*models], trials, alone=True)}
+
+
+def _without_samples(results: Iterable[Result]) -> list[Result]:
+    return [replace(result, source=None) for result in results]
 
 
 def _shots(arrays: Sequence[PreparedArray]) -> str:

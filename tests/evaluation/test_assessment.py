@@ -82,9 +82,10 @@ def test_a_tally_has_the_counts_of_judging_at_each_point(seed, degree, cut):
     rng = np.random.default_rng(seed)
     similarity, truth = symmetric(rng.choice([0, 0.2, 0.5, 0.7, 1], (12, 12))), rng.integers(-1, 2, 12)
     missing = {3: Verdict.MISSING}
-    kept, point = tally(*judged(similarity, truth, unpaired=missing)), OperatingPoint(degree=degree, cut=cut)
+    point = OperatingPoint(degree=degree, cut=cut)
+    kept = replace(tally(*judged(similarity, truth, unpaired=missing)), point=point)
     result, labels = judged(similarity, truth, point, missing)
-    assert (kept.confusion(point), kept.flagged(point).tolist()) == (
+    assert (kept.confusion(), kept.flagged().tolist()) == (
         confusion([(result, labels)]),
         result.flagged.tolist(),
     )

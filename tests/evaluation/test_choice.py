@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -115,7 +116,7 @@ def test_the_interval_covers_what_later_shots_give(prefer):
     covered, widths = 0, []
     for campaign in CAMPAIGNS:
         choice = choose({"m": campaign[:15]}, Preference.parse(prefer))
-        later = Confusion.total(each.confusion(choice.winner.point) for each in campaign[15:])
+        later = Confusion.total(replace(each, point=choice.winner.point).confusion() for each in campaign[15:])
         low, high = choice.cross_validated.intervals[prefer]
         covered += low <= getattr(later.measures, prefer) <= high
         widths.append(high - low)

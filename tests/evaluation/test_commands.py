@@ -11,7 +11,7 @@ import tdgs_pipeline as tdgs
 from tdgs_pipeline.core.errors import InputError, OutputError, TdgsWarning, UsageError
 from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.evaluation import trials
-from tdgs_pipeline.evaluation.confusion import confusion
+from tdgs_pipeline.evaluation.confusion import Confusion, confusion
 from tdgs_pipeline.outputs.plain import write_plain
 
 
@@ -222,3 +222,35 @@ def test_the_order_of_the_arguments_and_the_jobs_change_nothing(folder, monkeypa
     in_order = tdgs.evaluate(folder, jobs=1).to_dict()
     monkeypatch.setattr(trials, "_MOST_BYTES_IN_MEMORY", 1)
     assert tdgs.evaluate(sorted(folder.iterdir(), reverse=True), jobs=2).to_dict() == in_order
+
+
+@pytest.fixture(scope="module")
+def campaign(tmp_path_factory):
+    """With a wrong gain that lasts."""
+    folder = tmp_path_factory.mktemp("campaign")
+    tdgs.simulate("bolometer", shots=14, channels=24, samples=300, lasting_faults=2, seed=1, out=folder)
+    return folder
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_evaluate_flags_what_a_run_of_clean_flags(tdgs_command, campaign, alone):
+    lines = map(json.loads, tdgs_command("clean", campaign, "--json", *["--alone"] * alone).out.splitlines())
+    flagged = [[channel["verdict"] in ("incorrect", "missing") for channel in line["channels"]] for line in lines]
+    assert [each.flagged().tolist() for each in tdgs.evaluate(campaign, alone=alone).tallies] == flagged
+
+
+def test_shots_without_labels_still_add_to_the_history(campaign):
+    *earlier, last = list(tdgs.read_labelled(campaign))[:11]
+    with pytest.warns(TdgsWarning, match="10 of 11 arrays"):
+        followed = tdgs.evaluate([*(each.shot for each in earlier), last]).confusion
+    assert followed == tdgs.evaluate(campaign).by_shot[10].confusion
+    assert followed.WR < tdgs.evaluate([last]).confusion.WR
+
+
+def test_a_moved_point_is_measured_with_the_history_that_it_would_have(campaign):
+    wary = tdgs.load_model().with_operating_point(tdgs.OperatingPoint(cut=1))
+    selection = tdgs.select(campaign, wary, prefer="E4")
+    held_out = selection.choice.cross_validated
+    with pytest.warns(TdgsWarning, match="selection set"):
+        by_shot = tdgs.evaluate(campaign, selection.model).by_shot
+    assert held_out.confusion == Confusion.total(row.confusion for row in by_shot[-held_out.shots :])
