@@ -18,6 +18,7 @@ from benchmarking.features import features, training
 from benchmarking.in_memory import beside_peers, on_gpu
 from benchmarking.large_files import large_files
 from benchmarking.layouts import layouts
+from benchmarking.sources import sources
 from benchmarking.start_up import start_up
 from benchmarking.tables import print_table
 from benchmarking.workbench import Workbench
@@ -29,6 +30,7 @@ SECTIONS = {
     "large": large_files,
     "campaign": campaigns,
     "layouts": layouts,
+    "sources": sources,
     "features": features,
     "train": training,
     "gpu": on_gpu,

@@ -8,7 +8,7 @@ import omas
 import pandas as pd
 import pytest
 
-from tdgs_pipeline import InputError, Reading, read_shots
+from tdgs_pipeline import InputError, Reading, TdgsWarning, read_shots
 from tdgs_pipeline.reading.search import find_inputs
 from tests.reading.files import hdf5, noise, only_shot, times
 
@@ -68,7 +68,8 @@ def test_numbers_as_headings_are_no_samples(tmp_path):
 def test_without_a_header_an_even_first_column_is_the_time(tmp_path):
     np.savetxt(tmp_path / "4711.dat", FRAME.to_numpy(), delimiter=",", header="ValName = 'a', 'b', 'c', 'd'\n[data]")
 
-    assert_is_the_shot(only_shot(tmp_path, time_unit="ms"), tuple("1234"))
+    with pytest.warns(TdgsWarning, match="first column in even steps"):
+        assert_is_the_shot(only_shot(tmp_path, time_unit="ms"), tuple("1234"))
 
 
 def test_dates_count_from_the_first(tmp_path):

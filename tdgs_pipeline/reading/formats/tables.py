@@ -78,13 +78,16 @@ def _add_rows(tree: Tree, columns: Columns) -> None:
 
 
 def _add_bare(tree: Tree, values: NDArray[np.float64], has_text: bool) -> None:
-    """With no header, a first column that rises evenly is the time."""
+    """With no header, a first column that rises evenly shows that the rows are instants."""
     if has_text:
         raise LayoutError("has a column of text, but no header. Add a first row that names the columns.")
-    if len(values) > values.shape[1] > 1 and _is_clock(values[:, 0]):
-        _add_table(tree, "/", ["time", *map(str, range(1, values.shape[1]))], values)
+    is_timed = len(values) > values.shape[1] > 1 and _is_clock(values[:, 0])
+    if values.shape[1] == 1:
+        tree.add(Node.holding("/data", values[:, 0]))
+    elif values.shape[1] == 2 and is_timed:
+        _add_series(tree, "/", "time", values[:, 0], values[:, 1])
     else:
-        tree.add(Node.holding("/table", values) if values.shape[1] > 1 else Node.holding("/data", values[:, 0]))
+        tree.add(replace(Node.holding("/table", values), dims=("/sample", "/column") if is_timed else ()))
 
 
 def _add_columns(tree: Tree, columns: Columns) -> None:

@@ -167,12 +167,12 @@ def _add_array(tree: Tree, group: str, signals: dict[str, list[Node]], is_wild: 
 
 
 def _add_signal(tree: Tree, group: str, samples: Node, *coordinates: Node) -> None:
-    dims = []
-    for axis, (length, coordinate) in enumerate(zip(samples.shape, coordinates, strict=False)):
-        is_time = samples.ndim == 1 or seconds_per(coordinate.attrs.get("units", "")) is not None
-        dims.append(f"{group}/time" if is_time else f"{group}/dim{samples.ndim - 1 - axis}")
-        if coordinate.shape == (length,) or (is_time and coordinate.size):
-            tree.add(
-                replace(coordinate, path=dims[-1], attrs={**coordinate.attrs, **({"axis": "T"} if is_time else {})})
-            )
-    tree.add(replace(samples, path=f"{group}/data", dims=tuple(dims)))
+    """A series runs along time. In a matrix, only a unit tells which dimension does."""
+    timed = [samples.ndim == 1 or bool(seconds_per(axis.attrs.get("units", ""))) for axis in coordinates]
+    names = ["time" if is_time else "channel" for is_time in timed] if sum(timed) == 1 else ["dim1", "dim0"]
+    for name, length, coordinate in zip(names, samples.shape, coordinates, strict=True):
+        if name == "time" and coordinate.size:
+            tree.add(replace(coordinate, path=f"{group}/time", attrs={**coordinate.attrs, "axis": "T"}))
+        elif coordinate.shape == (length,):
+            tree.add(replace(coordinate, path=f"{group}/{name}"))
+    tree.add(replace(samples, path=f"{group}/data", dims=tuple(f"{group}/{name}" for name in names)))
