@@ -103,7 +103,7 @@ def test_another_model_adds_no_overrulings(page, visit, tmp_path):
     before = exported(page, tmp_path)
     assert before == [("1", name, "correct") for name in "abcdefg"]
     visit(write_pages(tmp_path, [judged(1, (0, 2, 3))]))
-    assert table(page, "#shots")[0][-1] == "checked, 1 overruled, 2 other than checked"
+    assert table(page, "#shots")[0][-1] == "checked, 1 overruled, 2 against the verdict"
     assert exported(page, tmp_path) == before
     visit(tmp_path / "report/0.html")
     page.once("dialog", lambda dialog: dialog.dismiss())

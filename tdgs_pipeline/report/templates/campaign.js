@@ -185,7 +185,7 @@ function shotRow(array) {
     cell("name", element("span", { title: array.file }, fileName(array.file))),
     cell("number", isUnjudged(array) && !flagged.length ? "–" : `${flagged.length} of ${letters.length - unjudged}`),
     cell("text", listed, element("div", { className: "doubt" }, doubt)),
-    cell("", phrases(checked && "checked", overruled && `${overruled} overruled`, decided > overruled && `${decided - overruled} confirmed`, differing.length && `${differing.length} other than checked`)),
+    cell("", phrases(checked && "checked", overruled && `${overruled} overruled`, decided > overruled && `${decided - overruled} confirmed`, differing.length && `${differing.length} against the verdict`)),
   );
 }
 

@@ -83,7 +83,7 @@ class Review {
       phrases(
         decided && `${counted(decided, "channel")} decided (${total(array => array.overruled)} overruled)`,
         checked && whole,
-        differing && `${counted(differing, "verdict")} other than checked`,
+        differing && `${counted(differing, "checked label")} against the verdict`,
       ) || (total(array => array.labelled) ? "Checked in part" : "Nothing reviewed"),
       unused && `Not used here: ${counted(unused, "label")} for other channels or samples`,
       this.#unsaved.size && "This browser does not keep the review: download it before you leave",
