@@ -6,8 +6,9 @@ import io
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +16,7 @@ from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.campaign.ledger import Ledger
 from tdgs_pipeline.core.atomic import replacing, reporting_failure
 from tdgs_pipeline.core.errors import OutputError
-from tdgs_pipeline.core.findings import time_text
+from tdgs_pipeline.core.findings import Interval, time_text
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.spreadsheet import escape_cell
@@ -28,24 +29,15 @@ _DEFAULT_READING = Reading().model_dump(mode="json")
 
 
 def csv_rows(result: Result, provenance: Mapping[str, Any]) -> bytes:
-    where = [escape_cell(name) for name in (result.file, result.shot, result.array)]
-    made = result.model, _describe_settings(result, provenance)
-    stream = io.StringIO()
-    csv.writer(stream).writerows(
-        (
-            *where,
-            row + 1,
-            escape_cell(result.channels[row]),
-            result.verdicts[row],
-            None if math.isnan(score) else round(score, 6),
-            result.faults[row],
-            " ".join([f"[{time_text(first)} {time_text(last)}]" for first, last in result.intervals[row]]),
-            result.basis[row],
-            *made,
-        )
-        for row, score in enumerate(result.scores.tolist())
-    )
-    return stream.getvalue().encode(errors="backslashreplace")
+    where = _cells(result.file, result.shot, result.array)
+    made = _cells(result.model, _describe_settings(result, provenance))
+    scores = ["" if math.isnan(score) else round(score, 6) for score in result.scores.tolist()]
+    # The other cells hold only our own words and numbers, which need no quotes.
+    columns = _numbered(result.channels), result.verdicts, scores, result.faults, result.intervals, result.basis
+    return "".join(
+        f"{where},{channel},{verdict!s},{score},{fault or ''},{_times(spans) if spans else ''},{basis},{made}\r\n"
+        for channel, verdict, score, fault, spans, basis in zip(*columns, strict=True)
+    ).encode(errors="backslashreplace")
 
 
 class VerdictsCsv:
@@ -136,3 +128,18 @@ def _describe_settings(result: Result, provenance: Mapping[str, Any]) -> str:
     if reading:
         words.append(f"reading={digest(reading)[:6]}")
     return " ".join(words + ["alone"] * provenance.get("alone", True))
+
+
+def _cells(*texts: str) -> str:
+    stream = io.StringIO()
+    csv.writer(stream).writerow(map(escape_cell, texts))
+    return stream.getvalue().removesuffix("\r\n")
+
+
+@lru_cache(64)
+def _numbered(channels: tuple[str, ...]) -> list[str]:
+    return [_cells(str(number), name) for number, name in enumerate(channels, 1)]
+
+
+def _times(intervals: Iterable[Interval]) -> str:
+    return " ".join(f"[{time_text(first)} {time_text(last)}]" for first, last in intervals)

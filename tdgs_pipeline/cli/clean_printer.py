@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 
 from tdgs_pipeline.campaign.outcomes import Campaign, Outcome
-from tdgs_pipeline.cli.tables import table
 from tdgs_pipeline.cli.terminal import printable, tell, write_line
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Verdict
@@ -54,7 +53,9 @@ def _verdict_table(result: Result) -> str:
     counts = _describe_counts(Counter(result.verdicts)) + (f" ({result.reason})" if result.reason else "")
     lines = [printable(f"{result.file}  shot {result.shot}  {result.array}: {counts}")]
     if flagged := [_row(result, row) for row in result.flagged.nonzero()[0].tolist()]:
-        lines.append(table(_HEADER, flagged, text_columns=len(_HEADER)))
+        # The library for tables takes as long as reading a short shot.
+        line = "".join(f"  {{:{max(map(len, column))}}}" for column in zip(_HEADER, *flagged, strict=True))
+        lines += [line.format(*cells).rstrip() for cells in (_HEADER, *flagged)]
     for change in ("broke", "recovered"):
         if names := [event.channel for event in result.events if event.event == change]:
             more = f" and {len(names) - _LISTED_EVENTS} more" * (len(names) > _LISTED_EVENTS)
@@ -67,7 +68,7 @@ def _describe_counts(counts: Counter[Verdict]) -> str:
 
 
 def _row(result: Result, row: int) -> tuple[str, ...]:
-    cells = (str(row + 1), result.channels[row], result.verdicts[row])
+    cells = (str(row + 1), printable(result.channels[row]), result.verdicts[row])
     if result.verdicts[row] == Verdict.MISSING:
         return (*cells, "", "")
-    return (*cells, f"{result.scores[row]:.3f}", result.describe_fault(row) + _BASES[result.basis[row]])
+    return (*cells, f"{result.scores[row]:.3f}", printable(result.describe_fault(row)) + _BASES[result.basis[row]])

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from tdgs_pipeline.core.findings import Event, Finding
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.outputs.hdf5 import as_stored_text, new_hdf5, storable
+from tdgs_pipeline.outputs.hdf5 import add_attributes, add_datasets, as_stored_text, new_hdf5
 from tdgs_pipeline.outputs.validity import write_validity
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
 
@@ -27,18 +26,20 @@ _PLAIN_FIELDS = ("channels", "verdicts", "basis", "reason", "unexamined", "lengt
 def write_result(path: Path, result: Result, provenance: Mapping[str, Any]) -> None:
     """Write a result atomically. It needs no source."""
     with new_hdf5(path, in_memory=True) as file:
-        file.attrs.update({OUTPUT_MARK: _KIND, "format": FORMAT, "provenance": json.dumps(provenance)})
-        file.attrs.update({name: storable(getattr(result, name)) for name in _NAMES})
-        file.attrs.update(result.operating_point.model_dump())
-        file["details"] = np.bytes_(json.dumps(_details(result), default=np.generic.item))
-        file["channels"] = as_stored_text(result.channels)
-        file["verdicts"] = as_stored_text(result.verdicts)
-        file["faults"] = as_stored_text([fault or "" for fault in result.faults])
-        file["scores"] = result.scores
-        file["similarity"] = result.similarity
-        file["intervals"] = _interval_table(result)
+        add_attributes(file.id, {OUTPUT_MARK: _KIND, "format": FORMAT, "provenance": json.dumps(provenance)})
+        add_attributes(file.id, {name: getattr(result, name) for name in _NAMES} | vars(result.operating_point))
+        datasets = {
+            "details": np.bytes_(json.dumps(_details(result), default=np.generic.item)),
+            "channels": as_stored_text(result.channels),
+            "verdicts": as_stored_text(result.verdicts),
+            "faults": as_stored_text([fault or "" for fault in result.faults]),
+            "scores": result.scores,
+            "similarity": result.similarity,
+            "intervals": _interval_table(result),
+        }
+        add_datasets(file.id, datasets)
         if result.signature is not None:
-            file.create_group("signature").update(result.signature)
+            add_datasets(h5py.h5g.create(file.id, b"signature"), result.signature)
         write_validity(file, result)
 
 
@@ -78,7 +79,7 @@ def _details(result: Result) -> dict[str, Any]:
     return {name: getattr(result, name) for name in (*_NAMES, *_PLAIN_FIELDS)} | {
         "operating_point": result.operating_point.model_dump(),
         "findings": [[vars(finding) for finding in findings] for findings in result.findings],
-        "events": [asdict(event) for event in result.events],
+        "events": [vars(event) for event in result.events],
     }
 
 

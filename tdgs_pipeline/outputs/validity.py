@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.outputs.hdf5 import add_datasets, creation_options, stored_type
 
 _CHUNK_SAMPLES = 1 << 18
 
 
 def write_validity(group: h5py.Group, result: Result) -> None:
     """Add `validity` (N,) and `validity_timed` (N, T). No sample is read."""
-    group["validity"] = result.validity
+    add_datasets(group.id, {"validity": result.validity})
     _write_timed(group, "validity_timed", result, np.int8, lambda codes: codes)
 
 
@@ -28,7 +29,8 @@ def write_unjudged(group: h5py.Group, result: Result) -> None:
 def create_flags(group: h5py.Group, name: str, shape: tuple[int, int], dtype: type = np.bool_) -> h5py.Dataset:
     """A compressed (channel, time) dataset in which what is never written is zero, and takes no space."""
     chunks = shape if shape[0] * shape[1] <= _CHUNK_SAMPLES else (1, min(shape[1], _CHUNK_SAMPLES))
-    return group.create_dataset(name, shape, dtype, chunks=chunks, compression="gzip", compression_opts=1)
+    kind, space = stored_type(np.dtype(dtype)), h5py.h5s.create_simple(shape)
+    return h5py.Dataset(h5py.h5d.create(group.id, name.encode(), kind, space, creation_options(chunks)))
 
 
 def _write_timed(
@@ -36,8 +38,8 @@ def _write_timed(
 ) -> None:
     """Channels with one verdict and the same spans have the same codes, so each chunk is compressed only once."""
     dataset = create_flags(group, name, (len(result.channels), result.length), dtype)
-    if dataset.chunks == dataset.shape:
-        dataset[...] = convert(result.validity_timed())
+    if len(result.channels) * result.length <= _CHUNK_SAMPLES:
+        dataset.id.write_direct_chunk((0, 0), zlib.compress(convert(result.validity_timed()).tobytes(), level=1))
         return
     alike: dict[object, list[int]] = {}
     for row, finding in enumerate(zip(result.verdicts, result.spans, strict=True)):
