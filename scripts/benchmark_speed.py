@@ -13,7 +13,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarking.campaigns import campaigns
+from benchmarking.campaigns import campaigns, history_cost, one_more_shot, short_shots, watching
 from benchmarking.features import features, training
 from benchmarking.in_memory import beside_peers, on_gpu
 from benchmarking.large_files import large_files
@@ -29,6 +29,10 @@ SECTIONS = {
     "startup": start_up,
     "large": large_files,
     "campaign": campaigns,
+    "short": short_shots,
+    "history": history_cost,
+    "append": one_more_shot,
+    "watch": watching,
     "layouts": layouts,
     "sources": sources,
     "features": features,

@@ -156,11 +156,17 @@ class Teller:
         errors, state.told_errors = tuple(state.errors[state.told_errors :]), len(state.errors)
         given = self.warner.warn([*(state.listing.doubts if state.listing else ()), *state.warnings], state.source)
         state.warnings.clear()
-        self.campaign.failures += errors
+        self._hand_over(Outcome(named, errors, given, state.is_resumed))
+
+    def tell_error(self, error: str) -> None:
+        self._hand_over(Outcome(errors=(error,)))
+
+    def _hand_over(self, outcome: Outcome) -> None:
+        self.campaign.failures += outcome.errors
         if self._each is None:
-            self.campaign.results += named
+            self.campaign.results += outcome.results
         else:
-            self._each(Outcome(named, errors, given, state.is_resumed), self.campaign)
+            self._each(outcome, self.campaign)
 
 
 def _size(result: Result) -> int:

@@ -20,7 +20,7 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.words import by_number
 from tdgs_pipeline.history.known import KnownList
 from tdgs_pipeline.reading.inputs import Input, LocalInput
-from tdgs_pipeline.sweep.parts import Done, Failure, Listing, Part
+from tdgs_pipeline.sweep.parts import Done, Failure, Listing, Part, unmatched_in
 from tdgs_pipeline.sweep.sweep import run_parts
 from tdgs_pipeline.sweep.workers import Workers
 
@@ -87,6 +87,10 @@ class Pipeline:
     @property
     def failed(self) -> list[str]:
         return [file for file, state in self._states.items() if state.errors]
+
+    def tell_unmatched(self) -> None:
+        if unmatched := unmatched_in(state.listing for state in self._states.values()):
+            self._teller.tell_error(unmatched)
 
     def _judge(self, inputs: Sequence[Input]) -> None:
         for source, (listing, receipts) in zip(inputs, self._store.finished_work(inputs), strict=True):

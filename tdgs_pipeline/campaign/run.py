@@ -123,17 +123,20 @@ def clean_files(
             watcher.follow(inputs, partial(clean, workers))
             return campaign
         searched = campaign.skipped
-        clean(workers, inputs)
-    if not share and campaign.skipped == searched + campaign.inputs:
-        raise _nothing_found(campaign)
-    if request.known and not share:
-        request.known.finish()
+        pipeline = clean(workers, inputs)
+    # A share may lack what the whole archive has.
+    if not share:
+        if campaign.skipped == searched + campaign.inputs:
+            raise _nothing_found(campaign)
+        pipeline.tell_unmatched()
+        if request.known:
+            request.known.finish()
     return campaign
 
 
 def _clean(
     store: Store, teller: Teller, request: Request, force: bool, workers: Workers, inputs: Sequence[Input]
-) -> None:
+) -> Pipeline:
     pipeline, folder = Pipeline(store, workers, teller, request), store.folder
     teller.campaign.inputs += len(inputs)
     with ExitStack() as leaving:
@@ -147,6 +150,7 @@ def _clean(
             leaving.callback(_update_verdicts, store, verdicts)
         leaving.callback(workers.rest)
         pipeline.run(inputs)
+    return pipeline
 
 
 def _update_verdicts(store: Store, verdicts: VerdictsCsv) -> None:

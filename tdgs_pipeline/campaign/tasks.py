@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from tdgs_pipeline.campaign.folder import IMAS, PAGE, RESULT, Folder
 from tdgs_pipeline.campaign.ledger import Receipt, Texts, revision_of
@@ -88,6 +88,7 @@ class Copy(Part):
     staging: Folder
     receipts: Mapping[int, Receipt]
     kinds: Mapping[int, Sequence[str]]
+    allows_growth: ClassVar[bool] = False
 
     def work_on(self, opener: Opener, contents: Contents, position: int) -> str:
         receipt = self.receipts[position]

@@ -159,7 +159,7 @@ class Watcher:
             return quiet_s + TICK_S
         try:
             contents = source.open(self._reading)
-            if getattr(contents, "is_growing", False):
+            if contents.is_growing:
                 return quiet_s + QUIET_S
             if not is_skipped(source, contents):
                 return QUIET_S

@@ -2,13 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from tdgs_pipeline.core.errors import InputError, TdgsError, TdgsWarning
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.reading.contents import Contents, StoredArray
+from tdgs_pipeline.reading.contents import Contents, StoredArray, unmatched_entries
 from tdgs_pipeline.reading.inputs import Input, LocalInput, digest
 from tdgs_pipeline.reading.shots import is_skipped
 
@@ -41,6 +41,8 @@ class Listing:
         What the user should be warned of.
     skipped
         Why a search passes the input over, or "".
+    unmatched
+        The machine file's entries that match nothing in it.
     """
 
     stamp: str | None
@@ -49,6 +51,7 @@ class Listing:
     doubts: Sequence[str] = ()
     skipped: str = ""
     content_mark: str | None = None
+    unmatched: Sequence[str] = ()
 
     @property
     def state(self) -> str:
@@ -96,7 +99,9 @@ class Opener:
         linked = {str(file.absolute()): LocalInput(str(file)).stamp() for file in contents.linked}
         arrays = [(array.shot_id, array.name) for array in contents.arrays]
         doubts = [ABOUT_INPUT + doubt for doubt in contents.doubts]
-        listing = Listing(stamp, linked, arrays, doubts, content_mark=source.content_mark())
+        listing = Listing(
+            stamp, linked, arrays, doubts, content_mark=source.content_mark(), unmatched=sorted(contents.unmatched)
+        )
         if len(arrays) > ARRAYS_PER_PART:
             self._kept = key, contents, listing
         return contents, listing
@@ -122,6 +127,8 @@ class Part:
     listed: Sequence[tuple[str, str]] | None = None
     stamp: str | None = None
     reading: Reading | None = None
+    # Samples that are appended meanwhile leave the verdicts on those before them true.
+    allows_growth: ClassVar[bool] = True
 
     @classmethod
     def covering(cls, source: Input, listing: Listing, positions: Sequence[int]) -> list["Part"]:
@@ -156,8 +163,11 @@ class Part:
 
     def _work_through(self, opener: Opener) -> Done[Any]:
         contents, listing = opener.open(self.source, self.reading or opener.reading)
-        if self.listed is not None and listing.stamp != self.stamp:
-            raise _changed()
+        may_change = self.allows_growth and contents.is_growing
+        if self.listed is not None:
+            names = [listing.arrays[position] for position in self.positions if position < len(listing.arrays)]
+            if names != self.listed or not (may_change or listing.stamp == self.stamp):
+                raise _changed()
         values, failures = {}, []
         for position in self.positions:
             if position < len(listing.arrays):
@@ -165,13 +175,20 @@ class Part:
                     values[position] = self.work_on(opener, contents, position)
                 except Exception as error:
                     failures.append(self._failure(error, *listing.arrays[position]))
-        if not listing.describes(self.source):
+        if not (may_change or listing.describes(self.source)):
             raise _changed()
         return Done(values, failures, listing=listing if self.listed is None else None)
 
     def _failure(self, error: Exception, shot: str, array: str) -> Failure:
         cause, address = describe_error(error), self.source.address
         return Failure(cause if cause.startswith(address) else f"{address}: {cause}", shot, array)
+
+
+def unmatched_in(listings: Iterable[Listing | None]) -> str:
+    """A line on the machine file's entries that match nothing in any of the inputs that hold arrays, or ""."""
+    each = [set(listing.unmatched) for listing in listings if listing and listing.arrays]
+    everywhere = set.intersection(*each) if each else ()
+    return unmatched_entries(everywhere) if everywhere else ""
 
 
 def describe_error(error: Exception) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.inputs import Input
-from tdgs_pipeline.sweep.parts import ABOUT_INPUT, Done, Failure, Opener, Part, StoredArray
+from tdgs_pipeline.sweep.parts import ABOUT_INPUT, Done, Failure, Opener, Part, StoredArray, unmatched_in
 from tdgs_pipeline.sweep.workers import Workers
 
 T = TypeVar("T")
@@ -53,6 +53,7 @@ def sweep(
     if scheduler is not None:
         inputs = [source.anchored() for source in inputs]
     gathered: dict[Input, list[Done[T]]] = {source: [] for source in inputs}
+    listings = []
     left = dict.fromkeys(inputs, 1)
     due, finished, total = deque(inputs), 0, len(inputs)
     with closing(Workers(Opener(reading, work), jobs, scheduler, device)) as workers:
@@ -60,6 +61,7 @@ def sweep(
         for part, done in run_parts(workers, parts):
             source, count = part.source, len(part.listed or [None])
             if done.listing:
+                listings.append(done.listing)
                 rest = range(len(part.positions), len(done.listing.arrays))
                 parts.extendleft(reversed(Part.covering(source, done.listing, rest)))
                 size = max(1, len(done.listing.arrays))
@@ -71,6 +73,8 @@ def sweep(
                 progress(finished, total)
             while due and not left[due[0]]:
                 yield _joined(due[0], gathered.pop(due.popleft()), warner)
+    if unmatched := unmatched_in(listings):
+        warnings.warn(unmatched, TdgsWarning, stacklevel=2)
 
 
 def run_parts(workers: Workers, parts: deque[Any]) -> Generator[tuple[Any, Done[Any]], None, None]:

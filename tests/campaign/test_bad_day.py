@@ -154,3 +154,19 @@ def test_an_imas_copy_is_made_once_and_is_no_input(tmp_path, shots):
     (copy,) = tdgs.read_labelled(tmp_path / "in/out/imas")
     assert copy.labels.incorrect.tolist() == [0, 0, 1, 0, 0, 0, 0, 0]
     assert "IMAS" in tdgs.clean_files(shots / "100.h5", **options).failures[0]
+
+
+def test_a_file_that_grows_under_a_single_writer_is_judged(start, shots, monkeypatch):
+    write = """
+import h5py, sys
+with h5py.File(sys.argv[1]) as whole, h5py.File(sys.argv[2], "w", libver="latest") as file:
+    file.update(signals=whole["signals"][()], time=whole["time"][()])
+    file.swmr_mode = True
+    print(flush=True)
+    sys.stdin.read()
+"""
+    start(
+        "-c", write, shots / "102.h5", shots / "7.h5", stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ).stdout.readline()
+    monkeypatch.setattr(tasks, "clean", lambda shot, *_, **__: os.utime(shot.file, (1, 1)) or tdgs.clean(shot))
+    assert tdgs.clean_files(shots / "7.h5").results[0].incorrect.argmax() == 2
