@@ -53,6 +53,10 @@ class Chronicle:
             with transaction() as ledger:
                 self._outdated = ledger.first_outdated(self._chain)
 
+    @property
+    def arrays_ahead(self) -> int:
+        return len(self._ahead)
+
     def expect(self, key: bytes) -> None:
         self.is_in_order &= self._alone or key > self._position
 

@@ -1,13 +1,17 @@
 """What a run tells its caller: each input's outcome, in the order of the inputs."""
 
+import os
 import pickle
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import IO, TYPE_CHECKING
 
+from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.campaign.ledger import Receipt
+from tdgs_pipeline.campaign.tasks import stored_result
 from tdgs_pipeline.core.frames import verdict_frame
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.reading.inputs import Input
@@ -92,31 +96,36 @@ class InputState:
 
 
 class HeldResults:
-    """Results that wait for their turn. Those that do not fit in memory go to a file that no one else can open."""
+    """Results that wait for their turn.
 
-    def __init__(self) -> None:
-        self._held: dict[bytes, Result | int] = {}
+    Those that do not fit in memory are read back from the folder, or else go to a file that no one else can open.
+    """
+
+    def __init__(self, folder: Folder | None) -> None:
+        self._folder = folder
+        self._held: dict[bytes, Result | Callable[[], Result | None]] = {}
         self._bytes = 0
         self._file: IO[bytes] | None = None
 
-    def put(self, key: bytes, result: Result) -> None:
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._held
+
+    def put(self, key: bytes, receipt: Receipt, result: Result) -> None:
         self.drop(key)
         if self._bytes < HELD_BYTES:
             self._held[key] = result
             self._bytes += _size(result)
+        elif self._folder:
+            self._held[key] = partial(stored_result, self._folder, receipt)
         else:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._held[key] = self._file.seek(0, 2)
+            self._held[key] = partial(_unpickled, self._file, self._file.seek(0, os.SEEK_END))
             pickle.dump(result, self._file)
             self._file.flush()
 
     def get(self, key: bytes) -> Result | None:
         held = self._held.get(key)
-        if not isinstance(held, int):
-            return held
-        assert self._file is not None
-        self._file.seek(held)
-        return pickle.load(self._file)
+        return held() if callable(held) else held
 
     def drop(self, key: bytes) -> None:
         if isinstance(held := self._held.pop(key, None), Result):
@@ -170,4 +179,9 @@ class Teller:
 
 
 def _size(result: Result) -> int:
-    return result.similarity.nbytes + 400 * len(result.channels) + 4000
+    return result.similarity.nbytes + 1000 * len(result.channels) + 4000
+
+
+def _unpickled(file: IO[bytes], offset: int) -> Result:
+    file.seek(offset)
+    return pickle.load(file)

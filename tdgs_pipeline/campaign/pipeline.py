@@ -4,7 +4,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 from pathlib import Path
@@ -20,7 +20,7 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.words import by_number
 from tdgs_pipeline.history.known import KnownList
 from tdgs_pipeline.reading.inputs import Input, LocalInput
-from tdgs_pipeline.sweep.parts import Done, Failure, Listing, Part, unmatched_in
+from tdgs_pipeline.sweep.parts import Done, Failure, Listing, Part, is_quick_to_open, unmatched_in
 from tdgs_pipeline.sweep.sweep import run_parts
 from tdgs_pipeline.sweep.workers import Workers
 
@@ -28,7 +28,6 @@ COMMIT_INTERVAL_S = 0.25
 MAX_WAITING_SAVES = 256
 # Opening inputs twice is worth it where they are few or large: verdicts can then be told as they come.
 FEW_INPUTS, LARGE_BYTES = 100, 4 << 20
-_QUICK_TO_OPEN = (".h5", ".hdf5", ".nc")
 _LIKELY_SHOT = re.compile(r"(\d{3,}[^/\\]*)(?:[/\\](?:(?!\d{3})[^/\\])*)*$")
 
 
@@ -59,8 +58,9 @@ class Pipeline:
         self._saving: dict[bytes, Revision] = {}
         self._finished: set[bytes] = set()
         self._revised: set[bytes] = set()
-        self._held = HeldResults()
+        self._held = HeldResults(store.folder)
         self._is_listing = False
+        self._may_tell = True
         self._committed_at = 0.0
         self._done = self._total = 0
 
@@ -118,14 +118,13 @@ class Pipeline:
 
     def _revise_stored(self) -> None:
         self._chronicle = self._new_chronicle()
-        self._chronicle.is_in_order = False  # Nothing is told during this pass.
+        self._may_tell = False
         for revision in self._chronicle.add_stored():
             self._keep(revision)
-            self._count(revision.key not in self._owners, revision.key not in self._owners)
+            self._count(1, self._done + 1 + self._chronicle.arrays_ahead - self._total)
             if len(self._saving) >= MAX_WAITING_SAVES:
                 self._work_off()
         self._work_off()
-        self._chronicle.is_in_order = True
         self._chronicle.finish()
 
     def _copy(self, for_all: bool) -> None:
@@ -254,8 +253,8 @@ class Pipeline:
     def _keep(self, revision: Revision) -> None:
         key, receipt, result, before, needs_writing = revision
         # A result from other settings stays in the folder when its array fails, but is not this run's.
-        if result and key in self._owners and (key not in self._finished or self._held.get(key)):
-            self._held.put(key, result)
+        if result and key in self._owners and (key not in self._finished or key in self._held):
+            self._held.put(key, receipt, result)
         if result and needs_writing and self._store.staging:
             provenance = {**self._store.provenance(receipt.settings), "alone": receipt.alone}
             save = Save(self._store.staging, key, receipt, result, provenance)
@@ -284,7 +283,7 @@ class Pipeline:
     def _commit(self) -> None:
         self._store.commit()
         self._committed_at = time.monotonic()
-        if self._request.alone or (self._chronicle.is_in_order and not self._unqueued):
+        if self._may_tell and (self._request.alone or (self._chronicle.is_in_order and not self._unqueued)):
             self._teller.tell_ready(self._untold, self._finished, self._held)
 
     def _count(self, done: int, total: int = 0) -> None:
@@ -308,8 +307,12 @@ def _likely_order(source: Input) -> tuple[Any, ...]:
 
 
 def _are_quick_to_list(inputs: Sequence[Input]) -> bool:
-    paths = [source.path for source in inputs if source.path and source.path.suffix.lower() in _QUICK_TO_OPEN]
-    if len(paths) < len(inputs):
+    if not all(map(is_quick_to_open, inputs)):
         return False
-    sample = [path for path in paths[:: len(paths) // FEW_INPUTS + 1] if path.exists()]
-    return len(paths) <= FEW_INPUTS or sum(path.stat().st_size for path in sample) >= LARGE_BYTES * len(sample)
+    if len(inputs) <= FEW_INPUTS:
+        return True
+    sample, size = inputs[:: len(inputs) // FEW_INPUTS], 0
+    for source in sample:
+        with suppress(OSError):
+            size += Path(source.address).stat().st_size
+    return size >= LARGE_BYTES * len(sample)

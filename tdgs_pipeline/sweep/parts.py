@@ -13,6 +13,7 @@ from tdgs_pipeline.reading.inputs import Input, LocalInput, digest
 from tdgs_pipeline.reading.shots import is_skipped
 
 ARRAYS_PER_PART = 8
+KEPT_INPUTS = 16
 # Stands for the address in a warning, which is then the same for like inputs.
 ABOUT_INPUT = "{input}: "
 T = TypeVar("T")
@@ -77,11 +78,11 @@ class Done(Generic[T]):
 
 
 class Opener:
-    """What a worker keeps between parts: the work to do, and an input of many arrays, which is slow to open again."""
+    """What a worker keeps between parts: the work to do, and inputs of many arrays, which are slow to open again."""
 
     def __init__(self, reading: Reading, work: Callable[[StoredArray], Any]) -> None:
         self.reading, self.work = reading, work
-        self._kept: tuple[object, Contents, Listing] | None = None
+        self._kept: list[tuple[object, Contents, Listing]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Opener, (self.reading, self.work)
@@ -90,9 +91,11 @@ class Opener:
         # The stamp comes first, so that any later change shows. A forked worker must not share a connection.
         stamp = source.stamp()
         key = (source, stamp, reading, os.getpid())
-        if self._kept and self._kept[0] == key:
-            return self._kept[1:]
-        self.release()
+        for kept in self._kept:
+            if kept[0] == key:
+                return kept[1:]
+        # The shots of several files may take turns. Others than HDF5 files may be held whole in memory.
+        self._kept = self._kept[-KEPT_INPUTS:] if is_quick_to_open(source) else []
         contents = source.open(reading)
         if is_skipped(source, contents):
             return contents, Listing(stamp, skipped=contents.problem or "is an output of tdgs.")
@@ -103,11 +106,11 @@ class Opener:
             stamp, linked, arrays, doubts, content_mark=source.content_mark(), unmatched=sorted(contents.unmatched)
         )
         if len(arrays) > ARRAYS_PER_PART:
-            self._kept = key, contents, listing
+            self._kept.append((key, contents, listing))
         return contents, listing
 
     def release(self) -> None:
-        self._kept = None
+        self._kept = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +185,10 @@ class Part:
     def _failure(self, error: Exception, shot: str, array: str) -> Failure:
         cause, address = describe_error(error), self.source.address
         return Failure(cause if cause.startswith(address) else f"{address}: {cause}", shot, array)
+
+
+def is_quick_to_open(source: Input) -> bool:
+    return source.path is not None and source.path.suffix.lower() in (".h5", ".hdf5", ".nc")
 
 
 def unmatched_in(listings: Iterable[Listing | None]) -> str:

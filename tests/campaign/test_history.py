@@ -37,7 +37,7 @@ def either_order(request, monkeypatch):
 @pytest.mark.parametrize("options", [(), ("--jobs", 2), ("--out", "out", "--jobs", 2)])
 def test_shots_follow_their_ids_and_lines_the_arguments(clean_json, files, either_order, options, monkeypatch):
     monkeypatch.chdir(files[0].parent.parent)
-    monkeypatch.setattr(outcomes, "HELD_BYTES", 10_000)
+    monkeypatch.setattr(outcomes, "HELD_BYTES", 15_000)
     for file, name in zip(files, "3142", strict=True):
         with h5py.File(file, "a") as stored:
             stored.attrs["shot"] = file.stem
