@@ -18,6 +18,7 @@ from benchmarking.features import features, training
 from benchmarking.in_memory import beside_peers, on_gpu
 from benchmarking.large_files import large_files
 from benchmarking.layouts import layouts
+from benchmarking.reading import reading
 from benchmarking.sources import sources
 from benchmarking.start_up import start_up
 from benchmarking.tables import print_table
@@ -34,6 +35,7 @@ SECTIONS = {
     "append": one_more_shot,
     "watch": watching,
     "layouts": layouts,
+    "reading": reading,
     "sources": sources,
     "features": features,
     "train": training,

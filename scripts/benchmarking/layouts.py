@@ -24,7 +24,7 @@ def layouts(bench: Workbench) -> Iterator[dict]:
         return duration(time_call(partial(tdgs.clean_files, path, model), enough_s=0.1))
 
     for layout, write in runpy.run_path(str(WRITERS_FILE))["WRITERS"].items():
-        small_path, long_path = (_written(write, bench.fresh_path(), signals) for signals in (small, long))
+        small_path, long_path = (written(write, bench.fresh_path(), signals) for signals in (small, long))
         run = run_tdgs("clean", long_path, "--json")
         yield {
             "Layout": layout.replace("_", " "),
@@ -35,7 +35,7 @@ def layouts(bench: Workbench) -> Iterator[dict]:
         }
 
 
-def _written(write: Callable[..., Path], folder: Path, signals: np.ndarray) -> Path:
+def written(write: Callable[..., Path], folder: Path, signals: np.ndarray) -> Path:
     folder.mkdir()
     channels, samples = signals.shape
     return write(folder, signals, np.arange(samples) * 1e-5, [f"ch{row + 1}" for row in range(channels)])

@@ -1,5 +1,6 @@
 """The base of all settings, and the operating point of the judging rule."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +49,9 @@ def _strict_loader() -> Any:
         def construct_as_typed(self, node: yaml.ScalarNode) -> Any:
             """Text, unless it is the value's own spelling. A setting that wants a number converts it."""
             value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+            if isinstance(value, int | float) and re.fullmatch(r"[-+]?0+[1-7][0-7]+|.*:.*", node.value):
+                where = f"line {node.start_mark.line + 1}"
+                raise ValueError(f"{where}: YAML reads {node.value} as {value}. Put it in quotes: '{node.value}'.")
             is_plain = isinstance(value, int | float) and str(value).lower() == node.value.lower()
             return value if is_plain else node.value
 

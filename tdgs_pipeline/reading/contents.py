@@ -65,11 +65,9 @@ class StoredArray:
         return self.layout.shot_id
 
     @property
-    def paths(self) -> tuple[str | None, ...]:
-        """For each channel, where in the tree its samples are."""
-        channels, record = self.layout.channels, self.aligned.record
-        nodes = (channels.matrix or channels.nodes[record.rows[row]] for row in self._rows)
-        return tuple(node.path if node else None for node in nodes)
+    def paths(self) -> tuple[str, ...]:
+        """For each channel, where in the tree its samples are, or would be."""
+        return tuple(self.layout.channels.path_of(self.aligned.record.rows[row]) for row in self._rows)
 
     def read(self) -> Shot:
         """Raises InputError for this array alone."""

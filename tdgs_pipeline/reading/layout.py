@@ -43,6 +43,13 @@ class Channels:
     def matrix(self) -> Node | None:
         return None if self.own_paths else self.nodes[0]
 
+    def path_of(self, row: int) -> str:
+        """Where a channel's samples are, or for an empty channel where they would be."""
+        if node := self.matrix or self.nodes[row]:
+            return node.path
+        filled = self.nodes.index(self.stored[0])
+        return self.own_paths[row] + self.stored[0].path.removeprefix(self.own_paths[filled])
+
     @cached_property
     def home(self) -> str:
         """The path of the matrix, or of the group that holds all the series."""

@@ -57,7 +57,9 @@ def read_record(clocks: Clocks, channels: Channels, options: ArrayOptions) -> Re
         series = [
             node and physical(node, catalogue, channels.home, count, row) for row, node in enumerate(channels.nodes)
         ]
-        samples, own_clocks = Stack(series, length), _series_clocks(clocks, channels, options)
+        padded = _padded(channels, length)
+        samples = Stack(series, length, padded and physical(padded, catalogue, channels.home, count))
+        own_clocks = _series_clocks(clocks, channels, options)
     rows = [row for row in range(count) if row not in dropped]
     if not rows:
         raise LayoutError(f"{channels.name} has no channel that is not left out.")
@@ -121,6 +123,14 @@ def time_row(options: ArrayOptions, names: Sequence[str]) -> int | None:
     """The row of a matrix that `time` names."""
     rows = rows_named(options.time, names) if isinstance(options.time, str) else set()
     return rows.pop() if len(rows) == 1 else None
+
+
+def _padded(channels: Channels, length: int) -> Node | None:
+    """The matrix whose first rows are just these series."""
+    matrix, _ = channels.stored[0].row_of or (None, 0)
+    is_whole = all(node.row_of == (matrix, row) for row, node in enumerate(channels.nodes) if node)
+    fits = matrix and is_whole and matrix.shape[0] >= len(channels.nodes)
+    return matrix.part((slice(len(channels.nodes)), slice(length))) if matrix and fits else None
 
 
 def _matrix_clocks(clocks: Clocks, node: Node, time: Node | None, options: ArrayOptions) -> list[Clock | None]:

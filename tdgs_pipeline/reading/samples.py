@@ -33,10 +33,14 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """A series for each channel, or None for an empty one. Short ones end in NaN."""
+    """A series for each channel, or None for an empty one. Short ones end in NaN.
+
+    If they are the rows of one `padded` matrix, blocks are read from that at once.
+    """
 
     series: Sequence[Node | None]
     length: int
+    padded: Node | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -56,10 +60,10 @@ class Stack:
         chosen, wanted = self.series[rows], range(self.shape[1])[columns]
         if len(chosen) == 1 and chosen[0] and chosen[0].size == self.length:
             return chosen[0][columns].astype(self.dtype, copy=False)[None]
-        block = np.empty((len(chosen), len(wanted)), self.dtype)
+        block = self.padded[rows, columns] if self.padded else np.empty((len(chosen), len(wanted)), self.dtype)
         for line, node in zip(block, chosen, strict=True):
             stored = range(wanted.start, min(wanted.stop, node.size if node else 0), wanted.step)
-            if node and stored:
+            if node and stored and not self.padded:
                 line[: len(stored)] = node[stored.start : stored.stop : stored.step]
             line[len(stored) :] = np.nan
         return block

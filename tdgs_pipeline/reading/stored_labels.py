@@ -143,8 +143,7 @@ class StoredLabels:
             return _numbers(listed)
         values = np.full(len(record.names), np.nan)
         for at, row in enumerate(record.rows if channels.own_paths else ()):
-            node = channels.nodes[row]
-            scopes = [*([node.path] if node else []), *_own_scopes(channels, row)]
+            scopes = [channels.path_of(row), *_own_scopes(channels, row)]
             stated = next((facts[name] for facts in map(self.catalogue.facts, scopes) if name in facts), None)
             value = _numbers(stated)[0] if isinstance(stated, Node) and stated.size == 1 else stated
             values[at] = value if isinstance(value, int | float) else np.nan
@@ -204,8 +203,7 @@ def _is_sizeable(channels: Channels) -> bool:
 
 def _own_scopes(channels: Channels, row: int) -> list[str]:
     """The groups that belong to one series alone, from the nearest."""
-    own_path, node = channels.own_paths[row], channels.nodes[row]
-    return [group for group in (groups_above(node.path) if node else [own_path]) if len(group) >= len(own_path)]
+    return [group for group in groups_above(channels.path_of(row)) if len(group) >= len(channels.own_paths[row])]
 
 
 def _numbers(node: Node) -> NDArray[np.float64]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ class Node:
         Whether the first axis, and not the last, is the one that is contiguous in storage.
     identity
         Equal for two paths that are links to one array.
+    row_of
+        For a series that is the start of a row in a padded matrix: that matrix, and the row.
     """
 
     path: str
@@ -50,6 +53,7 @@ class Node:
     column_major: bool = False
     stored_bytes: Callable[[], int] | None = None
     identity: Hashable = None
+    row_of: "tuple[Node, int] | None" = None
 
     @classmethod
     def holding(cls, path: str, values: NDArray[Any]) -> "Node":
@@ -90,7 +94,7 @@ class Node:
         if not 0 < count <= MAX_CHANNELS or width > MAX_TEXT_BYTES:
             return []
         entries = [row.tobytes() for row in self[()]] if spelled_out else self[()].ravel().tolist()
-        return [as_text(_before_nul(entry)).strip() for entry in entries]
+        return list(_as_texts(tuple(entries)))
 
     def part(self, index: Index, path: str | None = None) -> "Node":
         """A lazy view, given for every axis an integer, or a slice with no step."""
@@ -112,6 +116,7 @@ class Node:
             chunks=self.chunks and tuple(self.chunks[axis] for axis in spans),
             chunk_mates=math.prod(size for axis, size in enumerate(self.chunks or ()) if axis not in spans),
             identity=self.identity and (self.identity, str(index)),
+            row_of=None,
         )
 
     def transposed(self) -> "Node":
@@ -214,8 +219,10 @@ def library_errors(file: Path | str, what: str) -> Iterator[None]:
         raise InputError(f"{file}: {what}: {cause}.") from error
 
 
-def _before_nul(entry: object) -> object:
-    return entry.partition(b"\0")[0] if isinstance(entry, bytes) else entry
+@lru_cache(maxsize=8)  # shot after shot has the same names
+def _as_texts(entries: tuple[object, ...]) -> list[str]:
+    """Without padding, be it spaces or what follows the end of a C string."""
+    return [as_text(entry.partition(b"\0")[0] if isinstance(entry, bytes) else entry).strip() for entry in entries]
 
 
 def _guarded(node: Node, file: Path | str) -> Node:

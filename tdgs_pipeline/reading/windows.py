@@ -10,9 +10,10 @@ from tdgs_pipeline.core.words import folded, words
 from tdgs_pipeline.reading.alignment import Window
 from tdgs_pipeline.reading.clock import Clocks
 from tdgs_pipeline.reading.columns import names_shots
-from tdgs_pipeline.reading.formats.text import number, read_columns
+from tdgs_pipeline.reading.formats.text import number
 from tdgs_pipeline.reading.layout import ArrayLayout
-from tdgs_pipeline.reading.limits import MAX_TEXT_FILE_BYTES, LayoutError
+from tdgs_pipeline.reading.limits import LayoutError
+from tdgs_pipeline.reading.listed_rows import listed_rows
 from tdgs_pipeline.reading.units import SECONDS, seconds_per
 
 
@@ -39,13 +40,7 @@ def tables_of(reading: Reading) -> set[Path]:
 
 
 def _from_table(table: Path, column: str, shot: str) -> float:
-    try:
-        stat = table.stat()
-        if stat.st_size > MAX_TEXT_FILE_BYTES:
-            raise LayoutError(f"is over the limit of {MAX_TEXT_FILE_BYTES >> 30} GiB for text.")
-        times_s = _column(table, column, stat.st_mtime_ns)
-    except (OSError, LayoutError) as error:
-        raise LayoutError(f"{table}: {getattr(error, 'strerror', None) or error}") from error
+    times_s = _column(table, column, table.stat().st_mtime_ns if table.exists() else 0)
     if plain_id(shot) not in times_s:
         raise LayoutError(f"shot {shot} is not in {table}. To judge all of it, give it a row with an empty cell.")
     return times_s[plain_id(shot)]
@@ -54,17 +49,17 @@ def _from_table(table: Path, column: str, shot: str) -> float:
 @lru_cache(maxsize=2)
 def _column(table: Path, name: str, _stamp: int) -> dict[str, float]:
     """Seconds by shot."""
-    with table.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as stream:
-        columns = read_columns(stream, lambda headings, rows: None)
-    shots = next((at for at, heading in enumerate(columns.headings) if names_shots(heading)), None)
-    at = next((at for at, heading in enumerate(columns.headings) if folded(heading) == folded(name)), None)
-    if shots is None or at is None:
-        raise LayoutError(f"needs a header with the columns shot and {name}.")
-    times = map(number, columns.texts[at]) if at in columns.texts else columns.values[:, columns.numeric.index(at)]
+
+    def column_names(cells: list[str]) -> list[str]:
+        return ["shot" if names_shots(cell) else name if folded(cell) == folded(name) else "" for cell in cells]
+
     unit = SECONDS.get("".join(words(name)[1:][-1:]), 1.0)
     times_s: dict[str, float] = {}
-    for shot, time, line in zip(columns.texts[shots], times, columns.lines, strict=True):
-        if time is None or plain_id(shot) in times_s:
-            raise LayoutError(f"line {line} has no number under {name}, or repeats shot {shot}.")
-        times_s[plain_id(shot)] = float(time) * unit
+    for line, row in listed_rows(table, ("shot", name), (), column_names):
+        shot, cell = plain_id(row.get("shot", "")), row.get(name, "")
+        if (time := number(cell)) is None:
+            raise LayoutError(f"{table}: line {line}: {cell!r} is not a plain number.")
+        if shot in times_s:
+            raise LayoutError(f"{table}: line {line} repeats shot {shot}.")
+        times_s[shot] = time * unit
     return times_s

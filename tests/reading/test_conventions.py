@@ -1,14 +1,18 @@
 """The field's formats, in more forms than the round trips write."""
 
+import re
+import struct
 import sys
 import warnings
+import weakref
 
 import numpy as np
 import pytest
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
-from tdgs_pipeline.reading.formats import npz
-from tests.reading.files import TIME, arrays, noise, only_shot, times
+from tdgs_pipeline.reading.formats import imas, npz, unpacked
+from tdgs_pipeline.reading.tree import groups_above
+from tests.reading.files import TIME, arrays, assert_its_machine_file_reads_it, noise, only_shot, times
 from tests.reading.writers import WRITERS, new_ids, new_ods, put_ids
 
 SIGNALS = noise(4, 200).astype(float)
@@ -53,6 +57,7 @@ def test_an_imas_entry_with_several_diagnostics(tmp_path, name):
     }
     np.testing.assert_equal({array: shot.read() for array, shot in found.items()}, expected)
     assert {(shot.id, shot.channels[0], shot.time_at(0)) for shot in found.values()} == {("54178", "1", 0.1)}
+    assert_its_machine_file_reads_it(tmp_path / name, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["ods.h5", "ods.nc"])
@@ -114,6 +119,7 @@ def test_pandas_frames(tmp_path, form):
     assert shot.channels == tuple(names)
     np.testing.assert_array_equal(shot.read(), frame.to_numpy().T)
     np.testing.assert_allclose(times(shot), TIME - 0.1, atol=1e-9)
+    assert_its_machine_file_reads_it(tmp_path / "a.h5", tmp_path)
 
 
 def test_netcdf_dimensions_settle_a_square_and_coordinates_are_no_signals(tmp_path):
@@ -164,6 +170,7 @@ def test_a_frame_with_several_diagnostics_is_an_array_for_each(tmp_path):
 
     assert list(found) == ["/df:ece*", "/df:sxr*"]
     np.testing.assert_array_equal(found["/df:sxr*"].read(), values.T[1::2])
+    assert_its_machine_file_reads_it(tmp_path / "frame.h5", tmp_path)
 
 
 def test_a_variable_may_end_before_its_unlimited_dimension(tmp_path):
@@ -179,3 +186,131 @@ def test_a_variable_may_end_before_its_unlimited_dimension(tmp_path):
 
     np.testing.assert_array_equal(shot.read(), noise(150, 4).T)
     np.testing.assert_array_equal(times(shot), TIME[:150])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "attrs"),
+    [
+        ("f4", False, {}),
+        ("i2", False, {}),
+        ("i2", None, {"_Unsigned": "true", "scale_factor": 1e-3}),
+        ("i2", -1, {"_Unsigned": "true", "scale_factor": 1e-3}),
+        ("i2", 0, {}),
+        ("f4", None, {"valid_range": np.float32([10, 50])}),
+        ("i2", None, {"valid_max": np.int16(500), "scale_factor": 0.1}),
+    ],
+)
+def test_netcdf_values_are_those_of_its_own_library(tmp_path, dtype, fill, attrs):
+    import netCDF4
+
+    values = np.ma.array(np.random.default_rng(0).uniform(0, 60, (4, 200)))
+    values[2, 100] = values[2, 100] if "_Unsigned" in attrs and not fill else np.ma.masked
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        dims = [file.createDimension(*dim).name for dim in (("channel", 4), ("time", 200))]
+        file.createVariable("time", "f8", "time")[:] = TIME
+        file.createVariable("te", dtype, dims, fill_value=fill).setncatts(attrs)
+        file["te"][:] = values
+        expected = file["te"][:].astype(float).filled(np.nan)
+
+    np.testing.assert_allclose(only_shot(tmp_path / "a.nc").read(), expected)
+
+
+def test_an_index_of_row_numbers_with_gaps_is_no_time(tmp_path):
+    import pandas as pd
+
+    frame = pd.DataFrame(SIGNALS.T).add_prefix("c").assign(time=TIME).query("c0 > -1")
+    frame.to_hdf(tmp_path / "a.h5", key="ece")
+
+    shot = only_shot(tmp_path / "a.h5")
+
+    assert len(shot.channels) == 4
+    np.testing.assert_array_equal(times(shot), frame["time"])
+
+
+@pytest.mark.parametrize("version", ["5", "7.3"])
+def test_matlab_versions_agree_on_axes_and_logicals(tmp_path, version):
+    import hdf5storage
+
+    content = {"te": SIGNALS, "image": SIGNALS.reshape(2, 2, 200), "t": TIME, "lit": SIGNALS > 0}
+    hdf5storage.savemat(str(tmp_path / "a.mat"), content, fmt=version, store_python_metadata=False)
+
+    with pytest.warns(TdgsWarning, match="could be signals: /image [^/]*$"):
+        assert list(arrays(tmp_path / "a.mat")) == ["/te"]
+    for name in ("te", "image"):
+        shot = only_shot(tmp_path / "a.mat", signals=name, axis_order="channel-first")
+        np.testing.assert_array_equal(shot.read(), SIGNALS)
+
+
+def test_matlab_objects_do_not_spoil_their_file(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def string_object(name):
+        reference = element(6, struct.pack("<II", 13, 0)) + element(5, struct.pack("<ii", 1, 1)) + element(1, b"")
+        names = b"".join(element(1, text) for text in (name, b"MCOS", b"string"))
+        return element(
+            14, element(6, struct.pack("<II", 17, 0)) + names + element(14, reference + element(6, bytes(4)))
+        )
+
+    path = WRITERS["matlab_v5"](tmp_path, SIGNALS, TIME, "abcd")
+    path.write_bytes(path.read_bytes() + string_object(b"who") + string_object(b"why"))
+
+    with pytest.warns(TdgsWarning, match="/wh. is a MATLAB object"):
+        np.testing.assert_array_equal(only_shot(path).read(), SIGNALS)
+
+
+@pytest.mark.parametrize("layout", ["matlab_v5", "npz_compressed"])
+def test_open_files_do_not_all_stay_in_memory(tmp_path, monkeypatch, layout):
+    monkeypatch.setattr(unpacked, "KEPT_BYTES", 0)
+    (tmp_path / "b").mkdir()
+    first = only_shot(WRITERS[layout](tmp_path, SIGNALS, TIME, "abcd"))
+    block = first.read()
+    while isinstance(block.base, np.ndarray):
+        block = block.base
+    held = weakref.ref(block)
+    del block
+
+    only_shot(WRITERS[layout](tmp_path / "b", -SIGNALS, TIME, "abcd")).read()
+
+    assert held() is None
+    np.testing.assert_array_equal(first.read(), SIGNALS)
+
+
+def test_what_imas_measures_is_in_the_data_dictionary_and_has_its_time_where_we_look():
+    from imas.dd_zip import dd_etree
+
+    fields = {}
+    for version in ("3.42.0", "4.1.1"):
+        for ids in dd_etree(version).iterfind("IDS"):
+            if ids.get("name") in imas.DIAGNOSTICS:
+                fields |= {f"{ids.get('name')}/{field.get('path')}": field for field in ids.iter("field")}
+
+    for channel, quantities in imas.MEASURED.items():
+        assert fields[re.sub("/[*#]", "", channel)].get("data_type") == "struct_array"
+        for path in (re.sub("/[*#]", "", f"{channel}/{quantity}") for quantity in quantities.split()):
+            path += "/data" * (f"{path}/data" in fields)
+            field = fields[path]
+            declared = re.sub(r"\(i\d\)", "", field.get(f"coordinate{field.get('data_type')[4]}"))
+            nearest = (f"{group[1:]}/{name}" for group in groups_above(f"/{path}") for name in imas.TIME_NAMES)
+            assert next(filter(fields.__contains__, nearest)).partition("/")[2] == declared.lstrip("/"), path
+
+
+@pytest.mark.parametrize("name", ["entry", "entry.nc"])
+def test_imas_channels_are_those_of_the_dictionary(tmp_path, name):
+    neutrons, sxr = new_ids("neutron_diagnostic", TIME), new_ids("soft_x_rays", TIME)
+    neutrons.detector.resize(4)
+    sxr.channel.resize(4)
+    for row, (detector, channel) in enumerate(zip(neutrons.detector, sxr.channel, strict=True)):
+        detector.mode.resize(5)
+        detector.mode[0].neutron_flux, detector.mode[0].counting.time = SIGNALS[row], TIME + 5
+        detector.supply_high_voltage.voltage_set.data = TIME * 0
+        channel.energy_band.resize(2 if row else 1)
+        channel.brightness.data = np.tile(SIGNALS[row], (len(channel.energy_band), 1))
+
+    found = arrays(put_ids(tmp_path / name, neutrons, sxr))
+
+    assert {name: (shot.channels, shot.time_at(0)) for name, shot in found.items()} == {
+        "/neutron_diagnostic/detector/*/mode/0/neutron_flux": (tuple("1234"), 0.1),
+        "/soft_x_rays/channel/*/brightness/band_0/data": (tuple("1234"), 0.1),
+        "/soft_x_rays/channel/*/brightness/band_1/data": (tuple("234"), 0.1),
+    }

@@ -7,13 +7,13 @@ import pytest
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
 from tdgs_pipeline.reading.encoding import masked
 from tdgs_pipeline.reading.tree import Node
-from tests.reading.files import TIME, arrays, hdf5, noise, only_shot, plain, times
+from tests.reading.files import TIME, arrays, assert_its_machine_file_reads_it, hdf5, noise, only_shot, plain, times
 
 SIGNALS = noise(5, 200)
 SCALES = np.arange(1, 6) / 8
 DECOY_NAMES = """te_err dataError Teerr sigma uncertainty quality_flag mask R rho_tor_norm r_resonance frequency snr
 calibration geometry/anything equilibrium/q pf_active/voltage coil_currents pf_coils/voltage power_nbi line_of_sight
-dte freq_ghz psi_n delta_te te_sig te_errup"""
+dte freq_ghz psi_n delta_te te_sig te_errup plasma_contour te_fit chi2 voltage_set ece_gain probe_r sensor_positions"""
 
 
 def series(pattern, count=5, **attrs):
@@ -32,6 +32,12 @@ def path(tmp_path):
         {"Time": (TIME * 1e6, {"Unit": "[\N{GREEK SMALL LETTER MU}s]"})},
         {"time": ((TIME * 1e9).round().astype(np.int64), {"units": "nanoseconds since 2024-01-01"})},
         {"time_ms": TIME * 1e3},
+        {"time": (TIME / 3600, {"units": "h"})},
+        {"time": (TIME / 60, {"units": "minute since 2024-01-01 00:00 (UTC)"})},
+        {"time": (TIME * 10, {"units": "0.1 s"})},
+        {"ece": (SIGNALS, {"fs": 1000}), "time": TIME * 1e3},
+        {"ece": (SIGNALS, {"fs": 1, "fs_units": "kHz", "t0": 0.1}), "names": list("abcde")},
+        {"ece": (SIGNALS, {"fs": 1000, "t0": 0.1}), "names": list("abcde"), "ip_reference": TIME * 7},
         {"ece": (SIGNALS, {"time_units": "ms"}), "time": TIME * 1e3},
         {"ece": (SIGNALS, {"fs": 1000, "t0": 0.1, "axes": "channel x time"}), "time": TIME[:50]},
         {"time": TIME * 1e3, "time_unit": "ms"},
@@ -57,12 +63,14 @@ def test_time_is_found_and_put_in_seconds(path, content):
 
     np.testing.assert_allclose(times(shot), TIME)
     np.testing.assert_array_equal(shot.read(), SIGNALS)
+    assert_its_machine_file_reads_it(path, path.parent)
 
 
 @pytest.mark.parametrize(
     "decoy",
     [
         *({name: noise(5, 200)} for name in DECOY_NAMES.split()),
+        {"ts_r": noise(5, 200), "ts_z": noise(5, 200), "ts_phi": noise(5, 200)},
         {"where": (noise(5, 200), {"units": "m"})},
         {"used": np.ones((5, 200), bool)},
         {"spectrum": noise(5, 200) * 1j},
@@ -96,6 +104,10 @@ def test_what_is_no_signal_is_not_judged(path, decoy):
         "z",
         "time_traces",
         "faraday_angle",
+        "angle",
+        "phi",
+        "phase",
+        "te_high_gain",
         "mirnov_coils",
         "good_shots/te",
         "b_r",
@@ -134,6 +146,7 @@ def test_series_that_differ_in_one_number_are_an_array(path, content, expected):
     found = arrays(hdf5(path, {"time": TIME} | content))
 
     assert {name: shot.samples.shape for name, shot in found.items()} == {k: (n, 200) for k, n in expected.items()}
+    assert_its_machine_file_reads_it(path, path.parent)
 
 
 def test_channels_follow_their_numbers_and_each_has_its_own_time(path):
@@ -142,6 +155,7 @@ def test_channels_follow_their_numbers_and_each_has_its_own_time(path):
 
     assert shot.channels == tuple(f"ch{n}" for n in range(1, 12))
     np.testing.assert_array_equal(shot.read()[9], noise(200, seed=10))
+    assert_its_machine_file_reads_it(path, path.parent)
 
 
 def test_a_table_of_columns(path):
@@ -156,6 +170,7 @@ def test_a_first_column_of_times_is_no_channel(path):
 
     np.testing.assert_array_equal(shot.read(), SIGNALS)
     np.testing.assert_array_equal(times(shot), TIME)
+    assert_its_machine_file_reads_it(path, path.parent)
 
 
 def test_integers_are_unpacked_and_their_fill_value_is_nan(path):
@@ -258,6 +273,69 @@ def test_shot_ids(path, array, more, expected):
     assert only_shot(hdf5(path, {array: SIGNALS, "time": TIME} | more)).id == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("85166/bolo.h5", "85166"),
+        ("85166/raw/sxr_cam2.h5", "85166"),
+        ("shot_12/cam2.h5", "12"),
+        ("85166_v2.h5", "85166"),
+        ("12_v2.h5", "12"),
+        ("85166_20240131_cam2.h5", "85166"),
+        ("shot12_5000Hz.h5", "12"),
+        ("20180920.017.h5", "20180920.017"),
+        ("2024/ece_12.h5", "12"),
+        ("85000/85166.h5", "85166"),
+        ("ece.h5", "ece"),
+    ],
+)
+def test_shot_ids_from_paths(tmp_path, name, expected):
+    assert only_shot(plain(tmp_path / name)).id == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*which axis")
+@pytest.mark.parametrize("form", ["matrix", "T{}", "ch{}"])
+def test_a_channel_that_ramps_is_no_time(path, form):
+    signals = np.vstack([np.linspace(0, 50, 200), SIGNALS])
+    content = {"flux": signals} if form == "matrix" else {form.format(n): row for n, row in enumerate(signals, 1)}
+
+    shot = only_shot(hdf5(path, content, sample_rate=1000, start_time=0.1))
+
+    np.testing.assert_array_equal(shot.read(), signals)
+    np.testing.assert_allclose(times(shot), TIME)
+
+
+@pytest.mark.filterwarnings("ignore:.*which axis")
+@pytest.mark.parametrize("more", [{"time": TIME}, {"fs": 1000, "channels": list("abcde")}, {"fs": 1000}])
+def test_signals_may_be_time_first(path, more):
+    np.testing.assert_array_equal(only_shot(hdf5(path, {"signals": SIGNALS.T} | more)).read(), SIGNALS)
+
+
+def test_a_step_back_at_a_join_keeps_every_sample(path):
+    time = np.r_[TIME[:100], TIME[95:195]]
+
+    with pytest.warns(TdgsWarning, match="steps back"):
+        shot = only_shot(hdf5(path, {"ece": SIGNALS, "time": time}))
+
+    np.testing.assert_array_equal(shot.read(), SIGNALS)
+    np.testing.assert_array_equal(np.delete(times(shot), range(100, 105)), np.delete(time, range(100, 105)))
+    assert (np.diff(times(shot)) > 0).all()
+
+
+def test_names_lose_their_padding(path):
+    assert only_shot(plain(path, np.array([b" a", b"b  ", b"c\0x"]))).channels == tuple("abc")
+
+
+def test_each_array_of_a_group_finds_its_own_time(path):
+    content = {
+        f"{name}{end}": value
+        for at, name in enumerate(["qa", "qb"])
+        for end, value in (("", SIGNALS), ("_time", TIME + at))
+    }
+
+    assert [shot.time_at(0) for shot in arrays(hdf5(path, content)).values()] == [0.1, 1.1]
+
+
 def test_the_plain_layout_settles_a_square_and_allows_one_channel(path):
     np.testing.assert_array_equal(
         only_shot(hdf5(path, {"signals": noise(200, 200), "time": TIME})).read(), noise(200, 200)
@@ -292,13 +370,18 @@ def test_what_cannot_be_told_is_refused(path, content, cause):
         ({"ece": SIGNALS, "names": list("abcde")}, "has no time"),
         ({"ece": SIGNALS, "sxr": noise(4, 190), "time": TIME}, r"could be signals: /sxr \(has no time"),
         ({"ece/te": SIGNALS, "ece/time": TIME} | series("sxr/ch{}"), r"could be signals: /sxr/ch\* \(has no time"),
-        ({"ece": SIGNALS, "time": TIME * 1e3}, "taken as seconds"),
+        ({"ece": SIGNALS, "time": TIME * 1e3}, "taken as seconds.*time_unit="),
+        (series("ch{}", fs=1), "taken as Hz.*rate_unit"),
+        ({"ece": (SIGNALS, {"fs": 77}), "time": TIME}, "a rate that time contradicts"),
+        ({"ece": SIGNALS, "time": TIME, "depth": SIGNALS}, "could be signals: /depth .*signals="),
+        ({"ece": SIGNALS, "time": TIME} | {f"loops/{side}": noise(200) for side in "ewn"}, "could be signals: /loops/"),
         (series("ch{}") | {"ch6": noise(150), "time": TIME}, "taken to end early"),
     ],
 )
 def test_what_is_assumed_is_said(path, content, doubt):
     with pytest.warns(TdgsWarning, match=doubt):
         only_shot(hdf5(path, content))
+    assert_its_machine_file_reads_it(path, path.parent)
 
 
 def test_the_grain_follows_the_storage(path):

@@ -37,3 +37,42 @@ def test_a_failure_does_not_stop_the_others(tmp_path, tdgs_command):
     assert len(run.err.splitlines()) == 2
     assert "50 x 50" in run.out
     assert "4 channels x 200" in run.out
+
+
+def test_yaml_serves_every_shot_of_the_layout(tmp_path, tdgs_command):
+    content = {
+        f"{shot}/{name}": values for shot in (4711, 4712) for name, values in (("te", noise(200, 4)), ("t", TIME))
+    }
+
+    run = tdgs_command("inspect", hdf5(tmp_path / "a.h5", content), "--yaml")
+
+    assert run.out.splitlines()[1:] == [
+        "# Guessed, so check: axis_order, time, time_unit.",
+        "arrays:",
+        "- signals: /[0-9]*/te",
+        "  axis_order: time-first",
+        "  time: t",
+        "  time_unit: s",
+    ]
+
+
+def test_an_entry_must_match_in_some_input(tmp_path, tdgs_command):
+    plain(tmp_path / "shots/1.h5")
+    plain(tmp_path / "shots/2.h5", sxr=noise(4, 200))
+    (tmp_path / "m.yaml").write_text("arrays: [signals: /signals, signals: /sxr, {signals: /ece, optional: true}]")
+
+    assert tdgs_command("inspect", tmp_path / "shots", "--machine", tmp_path / "m.yaml").status == 0
+    run = tdgs_command("inspect", tmp_path / "shots/1.h5", "--machine", tmp_path / "m.yaml")
+    assert (run.status, "No input has /sxr," in run.err) == (1, True)
+
+
+def test_one_bad_array_does_not_lose_its_file(tmp_path):
+    times = {4711: TIME, 4712: TIME[::-1], 4713: TIME[:190], 4714: TIME}
+    content = {
+        f"{shot}/{name}": own for shot, time in times.items() for name, own in (("te", noise(4, 200)), ("time", time))
+    }
+
+    inspection = tdgs.inspect(hdf5(tmp_path / "a.h5", content))
+
+    assert [array.shot for array in inspection.arrays] == ["4711", "4714"]
+    assert [failure[:16] for failure in inspection.failures] == ["/4712/time falls", "/4713/te has 200"]

@@ -9,7 +9,8 @@ from tdgs_pipeline.cli.inputs import reading_from
 from tdgs_pipeline.core.errors import InputError, SettingsError, TdgsWarning, UsageError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.labels.labelled import read_labelled
-from tests.reading.files import TIME, arrays, hdf5, noise, only_shot, plain, times
+from tdgs_pipeline.reading.shots import read_shots
+from tests.reading.files import TIME, arrays, assert_its_machine_file_reads_it, hdf5, noise, only_shot, plain, times
 
 EXAMPLE = Path(__file__).parents[2] / "configs/machine.yaml"
 SIDES = ("east", "north", "west")
@@ -42,6 +43,7 @@ def test_a_glob_names_one_array(mixed, glob, array, channels):
     shot = only_shot(mixed, signals=glob)
 
     assert (shot.array, shot.channels) == (array, channels)
+    assert_its_machine_file_reads_it(mixed, mixed.parent, signals=glob)
 
 
 def test_a_glob_keeps_shots_apart(tmp_path):
@@ -49,6 +51,7 @@ def test_a_glob_keeps_shots_apart(tmp_path):
     found = arrays(hdf5(tmp_path / "a.h5", content | {"time": TIME}), signals="/*/*")
 
     assert [(shot.id, shot.channels) for shot in found.values()] == [("4711", SIDES), ("4712", SIDES)]
+    assert_its_machine_file_reads_it(tmp_path / "a.h5", tmp_path, signals="/*/*")
 
 
 def test_a_glob_that_matches_nothing_is_named(mixed):
@@ -117,10 +120,69 @@ def test_a_bad_window_is_a_wrong_call(window):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("axis: time", "unknown key"), ("window_s: [2, 1]", "before the end"), ("shot_id: '\\d+'", "parentheses")],
+    [
+        ("axis: time", "unknown key"),
+        ("window_s: [2, 1]", "before the end"),
+        ("shot_id: '\\d+'", "parentheses"),
+        ("skip: [012]", "reads 012 as 10. Put it in quotes"),
+        ("skip: [1:20]", "reads 1:20 as 80"),
+        ("skip: [3]\nskip: [5]", "line 2 repeats the key `skip`"),
+    ],
 )
 def test_a_bad_machine_file_is_named(tmp_path, text, cause):
     (tmp_path / "m.yaml").write_text(text)
 
     with pytest.raises(SettingsError, match=f"m.yaml: .*{cause}"):
         reading_from(None, None, tmp_path / "m.yaml")
+
+
+def test_names_in_a_machine_file_stay_as_they_are_typed(tmp_path):
+    (tmp_path / "m.yaml").write_text("skip: [007, 1.10, NO, '1:2', 2024-01-31]\nwindow_s: [1e-3, null]")
+    reading = Reading.from_yaml(tmp_path / "m.yaml")
+
+    assert reading == Reading(skip=["007", "1.10", "NO", "1:2", "2024-01-31"], window_s=(0.001, None))
+
+
+def test_flags_settle_the_unit_and_the_axes_also_over_entries(tmp_path):
+    path = hdf5(tmp_path / "a.h5", {"ece": noise(200, 200), "time": TIME * 1e3})
+    stored = Reading(arrays=[{"signals": "ece", "time_unit": "us"}])
+
+    (shot,) = read_shots(path, reading_from(None, None, None, stored, time_unit="ms", axis_order="time-first"))
+
+    np.testing.assert_array_equal(shot.read(), noise(200, 200).T)
+    np.testing.assert_allclose(times(shot), TIME)
+    with pytest.raises(UsageError, match="--time-unit"):
+        reading_from(None, None, None, time_unit="ticks")
+
+
+@pytest.mark.parametrize(
+    ("more", "window", "span"),
+    [
+        ({"meta/DownTime": 0.25}, ":/meta/DownTime-0.03", (0, 121)),
+        ({"meta": (None, {"DownTime": 0.25})}, "0.11:/meta/DownTime - 30 ms", (10, 121)),
+        ({"t_on": (150, {"units": "ms"}), "t_off_ms": 200}, "t_on+0.01:t_off_ms", (60, 101)),
+        ({"end": np.nan}, ":end-0.03", (0, 200)),
+    ],
+)
+def test_a_window_from_the_shots_own_file(tmp_path, more, window, span):
+    assert read_shots(plain(tmp_path / "a.h5", **more), reading_from(None, window, None))[0].span == span
+
+
+def test_stacked_shots_each_have_their_window(tmp_path):
+    content = {"te": noise(2, 5, 200), "shot": [7, 8], "end": [150, 200], "time": (TIME * 1e3, {"units": "ms"})}
+
+    assert [shot.span for shot in arrays(hdf5(tmp_path / "a.h5", content), window_s=(None, "end")).values()] == [
+        (0, 51),
+        (0, 101),
+    ]
+
+
+@pytest.mark.parametrize("table", ["shot,end_ms\n7,250\n8,\n", "Ends\n\nShot;End (ms);why\r\n007;250,0;VDE\r\n8;;\r\n"])
+def test_a_window_from_a_table(tmp_path, table):
+    (tmp_path / "ends.csv").write_text(table)
+    (tmp_path / "m.yaml").write_text("window_s: [null, 'ends.csv[end_ms] - 30 ms']")
+    reading = Reading.from_yaml(tmp_path / "m.yaml")
+
+    assert [read_shots(plain(tmp_path / f"{shot}.h5"), reading)[0].span for shot in (7, 8)] == [(0, 121), (0, 200)]
+    with pytest.raises(InputError, match=r"shot 9 is not in .*ends\.csv"):
+        read_shots(plain(tmp_path / "9.h5"), reading)

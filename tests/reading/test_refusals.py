@@ -1,10 +1,13 @@
 """Damaged, locked and oversized files get one line each."""
 
+import errno
 import fcntl
 import os
 import re
 import struct
+import sys
 import zlib
+from subprocess import PIPE, Popen
 from zipfile import ZipFile
 
 import h5py
@@ -12,7 +15,9 @@ import numpy as np
 import pytest
 
 from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.shot import MAX_CHANNELS
+from tdgs_pipeline.reading.inputs import LocalInput
 from tdgs_pipeline.reading.shots import read_shots
 from tests.reading.files import TIME, hdf5, noise, only_shot, plain
 from tests.reading.writers import WRITERS
@@ -110,3 +115,44 @@ def test_a_zip_archive_that_is_no_npz_file(tmp_path):
 
     with refused(tmp_path / "shot.zarr.zip", "Unpack it"):
         read_shots(tmp_path / "shot.zarr.zip")
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS, 524])
+def test_a_file_system_without_locks(tmp_path, monkeypatch, number):
+    path, opened = plain(tmp_path / "a.h5"), h5py.File.__init__
+
+    def without_flock(file, name, *args, locking=None, **options):
+        if locking is not False:
+            raise OSError(number, f"Unable to synchronously open file (unable to lock file, errno = {number})")
+        opened(file, name, *args, locking=locking, **options)
+
+    monkeypatch.setattr(h5py.File, "__init__", without_flock)
+
+    np.testing.assert_array_equal(only_shot(path).read(), noise(4, 200))
+
+
+WRITER = """
+import sys, h5py, numpy as np
+with h5py.File(sys.argv[1], "w", libver="latest") as file:
+    signals = file.create_dataset("signals", data=np.ones((4, 210)), maxshape=(4, None))
+    file.create_dataset("time", data=np.arange(200.0), maxshape=(None,))
+    file.swmr_mode = True
+    for _ in range(2):
+        print(flush=True)
+        input()
+        signals.resize(300, axis=1)
+        signals.flush()
+"""
+
+
+def test_a_file_that_is_still_growing_is_read_as_it_was(tmp_path):
+    with Popen([sys.executable, "-c", WRITER, tmp_path / "a.h5"], stdin=PIPE, stdout=PIPE, bufsize=0) as writer:
+        writer.stdout.readline()
+        contents = LocalInput(str(tmp_path / "a.h5")).open(Reading())
+        writer.stdin.write(b"\n")
+        writer.stdout.readline()
+        values = contents.arrays[0].read().read(columns=slice(None))
+        writer.stdin.write(b"\n")
+
+    assert contents.is_growing
+    np.testing.assert_array_equal(values, np.ones((4, 200)))

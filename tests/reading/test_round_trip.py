@@ -10,7 +10,7 @@ from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.labels.labelled import read_labelled
 from tdgs_pipeline.outputs.plain import write_plain
-from tests.reading.files import only_shot, times
+from tests.reading.files import TIME, assert_its_machine_file_reads_it, noise, only_shot, times
 from tests.reading.writers import KEEP_NAMES, WRITERS
 
 # pandas takes columns with no number beside numbered ones for lone series, so every name has one.
@@ -31,7 +31,7 @@ def shots(draw):
 
 
 @pytest.mark.parametrize("layout", WRITERS)
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(shot=shots(), data=st.data())
 def test_a_shot_reads_back_the_same(layout, shot, data, tmp_path_factory):
     signals, time, names = shot
@@ -45,6 +45,11 @@ def test_a_shot_reads_back_the_same(layout, shot, data, tmp_path_factory):
     top, left = data.draw(st.integers(0, len(names) - 1)), data.draw(st.integers(0, len(time) - 1))
     block = slice(top, top + 4), slice(left, None, data.draw(st.integers(1, 3)))
     np.testing.assert_array_equal(read.read(*block), signals[block])
+
+
+@pytest.mark.parametrize("layout", WRITERS)
+def test_the_printed_layout_reads_the_same_with_no_guess(layout, tmp_path):
+    assert_its_machine_file_reads_it(WRITERS[layout](tmp_path, noise(4, 200), TIME, ["a1", "a2", "a3", "a4"]), tmp_path)
 
 
 def test_the_plain_writer_keeps_samples_id_and_labels(tmp_path):

@@ -108,8 +108,17 @@ class _Walk:
         open_dataset = _open_externally_stored if creation.get_external_count() else self.open_dataset
         paths = self.paths
 
+        shape = item.shape
+        layout = creation.get_layout()
+        elsewhere = layout == h5d.VIRTUAL or creation.get_external_count()
+        is_simple = layout != h5d.CHUNKED and not elsewhere and (dtype.kind in "fiuS" or h5py.check_string_dtype(dtype))
+
         def fetch(index: Index) -> Any:
-            return open_dataset(place)[index]
+            if not (is_simple and shape and all(map(_is_whole, index, shape))):
+                return open_dataset(place)[index]
+            # Several times faster for a small dataset than the high-level interface.
+            h5d.open(place.file.id, place.name).read(h5s.ALL, h5s.ALL, values := np.empty(shape, dtype))
+            return values
 
         def fetch_paths(index: Index) -> Any:
             return np.vectorize(lambda target: paths.get(_identity(place, target), ""), [object])(fetch(index))
@@ -119,12 +128,10 @@ class _Walk:
             _add_ragged(self.tree, Node(path, item.shape, element, fetch, attrs))
             return
         references = h5py.check_ref_dtype(dtype) is h5py.Reference
-        layout = creation.get_layout()
-        elsewhere = layout == h5d.VIRTUAL or creation.get_external_count()
         self.tree.add(
             Node(
                 path,
-                (0,) if item.shape is None else item.shape,
+                (0,) if shape is None else shape,
                 dtype if dtype.kind != "O" or h5py.check_string_dtype(dtype) else _OPAQUE,
                 fetch_paths if references else fetch,
                 attrs | {"references": True} if references else attrs,
@@ -145,6 +152,10 @@ def _add_ragged(tree: Tree, rows: Node) -> None:
 
     for row in range(rows.size):
         tree.add(series(row))
+
+
+def _is_whole(index: int | slice, size: int) -> bool:
+    return isinstance(index, slice) and index.indices(size) == (0, size, 1)
 
 
 def _open_dataset(place: Place) -> h5py.Dataset:

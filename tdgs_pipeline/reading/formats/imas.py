@@ -179,12 +179,15 @@ def _unpack(tree: Tree, ids: str, arrays: dict[str, Node], reversed_axes: bool) 
             raise LayoutError(f"{path} has more elements than the limit of {MAX_OBJECTS:,}.")
         shapes = _small(arrays.get(f"{name}_SHAPE"))
         counts = _small(arrays.get(name[: name.rindex("[]")] + "[]&AOS_SHAPE"))
+        is_rows = node.ndim == depth + 1
+        matrices = {outer: node.part((*outer, ALL, ALL)) for outer in np.ndindex(node.shape[: depth - 1]) if is_rows}
         for element in np.ndindex(node.shape[:depth]):
             if counts is not None and element[-1] >= counts[element[:-1]].item():
                 continue
             shape = node.shape[depth:] if shapes is None else shapes[element].tolist()
             lengths = (slice(0, max(length, 0)) for length in shape)
             part = node.part((*element, *lengths), path.replace("*", "{}").format(*element))
+            part = replace(part, row_of=(matrices[element[:-1]], element[-1])) if is_rows else part
             tree.add(part.transposed() if reversed_axes and part.ndim > 1 else part)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tdgs_pipeline.core.reading import NONE, ArrayOptions
 from tdgs_pipeline.core.shot import MAX_CHANNELS, numbered_channels
-from tdgs_pipeline.core.words import words
+from tdgs_pipeline.core.words import NUMBER, words
 from tdgs_pipeline.reading.channel_sets import rows_of
 from tdgs_pipeline.reading.columns import seconds_per_step
 from tdgs_pipeline.reading.layout import CHANNEL_NUMBER, MIN_UNTIMED_SAMPLES, Channels
@@ -173,11 +173,13 @@ class Draft:
         for row, name in enumerate(names or () if is_open else ()):
             if seconds_per_step(name) and rising_axes(node.part((row, ALL))):
                 self._fill("time", name, is_guess=True)
-        is_bare = is_open and not names and not rate and node.dtype.kind == "f" and node.path != PLAIN_SIGNALS
-        if is_bare and node.shape[0] > 1 and is_ramp(node.part((0, ALL))):
+        labels = names or numbered_channels(node.shape[0])
+        is_bare = not names or ("table" in node.attrs and not NUMBER.search(names[0]))
+        may_be_time = is_open and is_bare and not rate and node.dtype.kind == "f" and node.path != PLAIN_SIGNALS
+        if may_be_time and node.shape[0] > 1 and is_ramp(node.part((0, ALL))):
             doubt = "has a first column in even steps, which is taken as its time. If it is a channel, give the "
-            self._fill("time", "1", doubt=doubt + "machine file `time: none`.")
-        if (row := time_row(self.options, labels := names or numbered_channels(node.shape[0]))) is not None:
+            self._fill("time", labels[0], doubt=doubt + "machine file `time: none`.")
+        if (row := time_row(self.options, labels)) is not None:
             self.times = [Node.holding(child_of(node.path, labels[row]), np.zeros(0))]
             self.shape = self.shape[0] - 1, self.shape[1]
         elif self.options.time not in (None, NONE) and not self.options.has_rate:

@@ -138,7 +138,8 @@ def _could_be_signals(catalogue: Catalogue, kept: list[Draft], passed_over: dict
     listed = {
         f"{pattern} ({reason})": None
         for (pattern, reason, _), nodes in alike.items()
-        if (min(nodes[0].shape) if nodes[0].ndim > 1 else len(nodes)) >= (2 if reason == _SMALL else MIN_CHANNELS)
+        if (nodes[0].size // max(nodes[0].shape) if nodes[0].ndim > 1 else len(nodes))
+        >= (2 if reason == _SMALL else MIN_CHANNELS)
     }
     if listed:
         more = ", and more" if len(listed) > _SHOWN else ""
