@@ -30,7 +30,7 @@ _LONGEST_PART, _LARGE_BLOCK = 1 << 14, 256
 # The share by which the record grows between two runs of the classifier. A long one has brief faults found besides.
 _GROWTH, _GROWTH_WHEN_LONG, _LONG = 1 / 64, 1 / 8, 1 << 15
 # The evidence of each run is its score in log odds beyond the cut, and adds up while the channel stays suspect.
-_EVIDENCE_AT_ONCE, _CONVINCING = (0.4, 4.0), 7.0
+_EVIDENCE_AT_ONCE, _CONVINCING = (0.1, 4.0), 7.0
 
 
 class Monitor:
