@@ -1,6 +1,8 @@
 const SHOTS_PER_MAP = 1000;
-// Cells are whole pixels, and large enough to hit. A map that needs more room scrolls.
-const [NARROWEST_CELL, WIDEST_CELL, LOWEST_CELL, TALLEST_CELL] = [3, 48, 3, 18];
+const [SMALLEST_CELL, WIDEST_CELL, TALLEST_CELL] = [3, 48, 18];
+// Cells are whole pixels of the screen, and large enough to hit. A map that needs more room scrolls.
+const cellSize = (room, most) =>
+  Math.max(Math.ceil(SMALLEST_CELL * devicePixelRatio), Math.floor(Math.min(room, most) * devicePixelRatio)) / devicePixelRatio;
 const cell = (className, ...children) => element("td", { className }, ...children);
 const isUnjudged = array => Boolean(array.reason) || !/[ci]/.test(array.verdicts);
 const whyUnjudged = array => array.reason ?? (array.verdicts.includes("u") ? "no cause was recorded" : "every channel is missing");
@@ -53,23 +55,24 @@ function healthMap(names, arrays) {
   const canvas = cellCanvas(arrays.length, names.length, set =>
     arrays.forEach(({ rows, letters }, column) => rows.forEach((row, channel) => set(column, row, shades[letters[channel]]))),
   );
-  const height = Math.max(LOWEST_CELL, Math.min(TALLEST_CELL, Math.floor(620 / names.length)));
+  let [width, height] = [0, cellSize(620 / names.length, TALLEST_CELL)];
   const every = (items, step) => [...items.keys()].filter(index => index % step === 0);
   const rowLabels = every(names, Math.ceil(15 / height)).map(row => axisLabel(names[row], "top", (row + 0.5) / names.length));
+  const nameLabels = element("div", { className: "row-labels" }, ...rowLabels);
   const [marker, shotLabels] = [element("div", { className: "marker" }), element("div", { className: "column-labels" })];
-  const link = element("a", { className: "cell-link", draggable: false, tabIndex: -1, style: `height: ${height * names.length}px` }, canvas, marker);
+  const link = element("a", { className: "cell-link", draggable: false, tabIndex: -1 }, canvas, marker);
   const sheet = element("div", { className: "sheet" }, link, shotLabels);
   const scroller = element("div", { className: "scrolls from-right" }, sheet);
-  let width;
   const map = element(
     "div",
     { className: "map", role: "img", ariaLabel: "Health map", style: `--name-letters: ${Math.max(...names.map(name => name.length))}` },
-    element("div", { className: "row-labels", style: `height: ${height * names.length}px` }, ...rowLabels),
+    nameLabels,
     scroller,
   );
   const hint = element("span", { className: "note" }, "Scroll the map sideways for earlier shots.");
   whenSized(map.appendChild(element("div", { className: "gauge" })), room => {
-    width = Math.max(NARROWEST_CELL, Math.min(WIDEST_CELL, Math.floor(room / arrays.length)));
+    [width, height] = [cellSize(room / arrays.length, WIDEST_CELL), cellSize(height + 0.01, TALLEST_CELL)];
+    link.style.height = nameLabels.style.height = `${height * names.length}px`;
     hint.hidden = width * arrays.length <= room;
     const [gapX, gapY] = [width, height].map(size => (size > 6 ? 1 : 0));
     sheet.style = `width: ${width * arrays.length}px; --width: ${width}px; --height: ${height}px; --gap-x: ${gapX}px; --gap-y: ${gapY}px`;

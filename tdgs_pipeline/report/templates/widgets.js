@@ -55,8 +55,8 @@ function whenSized(node, draw) {
 // Where the middle of the pointer's screen pixel lies in a node. Whole CSS pixels would miss narrow cells.
 function pointerIn(node, { clientX, clientY }) {
   const { left, top } = node.getBoundingClientRect();
-  const middle = position => (Math.floor(position * devicePixelRatio + 0.01) + 0.5) / devicePixelRatio;
-  return [middle(clientX) - left, middle(clientY) - top];
+  const from = (edge, position) => Math.floor(position * devicePixelRatio + 0.01) + 0.5 - Math.round(edge * devicePixelRatio);
+  return [from(left, clientX) / devicePixelRatio, from(top, clientY) / devicePixelRatio];
 }
 
 // Shows describe(x, y) beside the pointer, unless it is empty. A press counts too, since a finger does not hover.
