@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from tdgs_pipeline.history.memory import Floats, Mask, Rows
-from tdgs_pipeline.history.odds import FEWEST_SHOTS, LASTING, NOTEWORTHY, log_density
+from tdgs_pipeline.history.odds import DOUBTFUL, FEWEST_SHOTS, LASTING, NOTEWORTHY, log_density
 from tdgs_pipeline.history.profile import Profile
 
 # A log gain of 0.45 is a factor of 1.6. Less is not called a fault, and one that sinks below the second figure is over.
@@ -24,6 +24,8 @@ class GainSearch:
     ----------
     odds, scatter
         For each channel: of a wrong gain, and of its logarithm.
+    mended
+        The channels that have risen out of a dip to the level of their neighbours: it was their past that was wrong.
     """
 
     def __init__(self, profile: Profile, suspect: Mask) -> None:
@@ -31,6 +33,7 @@ class GainSearch:
         self._profile, self._suspect, self._log_gain = profile, suspect, profile.memory.log_gain
         self.odds = np.full(len(suspect), -np.inf)
         self.scatter = np.full(len(suspect), np.inf)
+        self.mended = np.zeros(len(suspect), bool)
 
     def review(self) -> None:
         """Measure the faults of the last shot again, and drop those that this shot does not bear out."""
@@ -114,10 +117,14 @@ class GainSearch:
 
     def _take_out(self, group: Mask, log_gain: float, scatter: float, odds: float) -> None:
         # As when one channel of a faulty board recovers.
-        mended = group & (self._log_gain != 0) & (np.abs(self._log_gain + log_gain) < SMALLEST_FAULT)
+        recovered = group & (self._log_gain != 0) & (np.abs(self._log_gain + log_gain) < SMALLEST_FAULT)
         self._log_gain[group] += log_gain
         self.odds[group], self.scatter[group] = odds, scatter
-        self._log_gain[mended], self.odds[mended] = 0, -np.inf
+        self._log_gain[recovered], self.odds[recovered] = 0, -np.inf
+        rows, usual = np.flatnonzero(group), self._profile.memory.usual @ self._profile.weights
+        beside = [row for row in (rows[0] - 1, rows[-1] + 1) if 0 <= row < len(group)]
+        if log_gain > 0 and abs(usual[rows].mean() + log_gain - usual[beside].mean()) < log_gain / 3:
+            self.mended[group & ~recovered], self.odds[group & ~recovered] = True, DOUBTFUL
 
     def _shifts(self, pull: Floats) -> Floats:
         starts, stops, sharpness = self._runs

@@ -41,6 +41,8 @@ class Memory:
         with its partners.
     standing, standing_shots
         Means of how it stands beside its neighbours, and the number of shots in them.
+    presumed
+        Whether its wrong gain was found beside its neighbours, for want of a sound past.
     log_gain, reversed, swapped_with
         The lasting fault that it had in the last shot. The partner of a swap is counted from the channel's own row.
     """
@@ -59,6 +61,7 @@ class Memory:
     agreement: Annotated[Floats, float, 2]
     standing: Annotated[Floats, float, 8]
     standing_shots: Annotated[Rows, int]
+    presumed: Annotated[Mask, bool]
     log_gain: Annotated[Floats, float]
     reversed: Annotated[Mask, bool]
     swapped_with: Annotated[Rows, int]
@@ -90,7 +93,7 @@ class Memory:
 
     def forget(self, rows: Rows | Mask) -> None:
         """Let these channels' histories begin again."""
-        for held in (self.sound_shots, self.standing_shots, self.log_gain, self.reversed):
+        for held in (self.sound_shots, self.standing_shots, self.presumed, self.log_gain, self.reversed):
             held[rows] = 0
         partners = np.arange(len(self)) + self.swapped_with
         self.swapped_with[partners[rows]] = self.swapped_with[rows] = 0

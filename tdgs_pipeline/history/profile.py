@@ -141,6 +141,7 @@ class Profile:
         looseness = np.maximum(groups @ self.sharpness / groups.sum(1, keepdims=True) / sharpness, 1)[:, 0]
         earlier = groups @ self._earlier_errors / groups.sum(1) * looseness
         variance = local**0.45 * disagreement**0.35 * earlier**0.2 * (0.72 + 6 / self.memory.shots[0])
+        variance = np.maximum(variance, np.minimum(local, earlier))
         return Gains(log_gain, np.sqrt(variance + _LEAST_SCATTER**2), log_gain**2 / local)
 
     @cached_property

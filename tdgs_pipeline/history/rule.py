@@ -47,10 +47,8 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
         return {}
     is_due = shots < _YOUNG or shots % _FIT_EVERY == 0
     if is_due:
-        in_place = memory.swapped_with == 0
-        neighbours = seen.sound & in_place & (memory.log_gain == 0)
         levels = seen.amplitudes @ weights_of(seen.amplitudes[intact])
-        if find_standing_faults(memory, levels, seen.shapes, neighbours, intact & in_place & ~neighbours):
+        if find_standing_faults(memory, levels, seen.shapes, seen.sound, seen.wrong_gain):
             _fit(memory)
     known = memory.sound_shots > 0
     profile = Profile(memory, seen.amplitudes, (seen.sound | seen.miswired) & known)
@@ -62,13 +60,12 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
     swap_odds = _review_swaps(profile, seen.shapes)
     gains = GainSearch(profile, seen.wrong_gain & known)
     gains.review()
-    gain_error, is_strange = _find_new_faults(profile, seen.shapes, gains, swap_odds)
+    gain_error = _find_new_faults(profile, seen.shapes, gains, swap_odds)
     gains.measure_suspects()
     witnesses = profile.compared & seen.sound
     expected = wiring.expected_shapes(memory, seen.shapes, witnesses)
     agreement = (expected * seen.shapes).sum(1) * profile.compared
     polarity_odds = wiring.polarity_odds(memory, agreement, gain_error, witnesses)
-    polarity_odds[is_strange & ~memory.reversed] = -np.inf
     memory.reversed[profile.compared] = polarity_odds[profile.compared] > 0
 
     odds = np.maximum(np.maximum(swap_odds, polarity_odds), gains.odds)
@@ -91,6 +88,7 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
     late = rows[memory.sound_shots[rows] < min(shots / 2, _FIT_EVERY)]
     memory.amplitudes[late] += (gain_error[late] / (memory.sound_shots[late] + 1))[:, None, None]
     _remember(memory, seen, trusted, expected)
+    memory.forget(gains.mended & (memory.log_gain != 0))
     if is_due or len(late) or (trusted & ~known).any():
         _fit(memory)
     return suspicions
@@ -114,8 +112,8 @@ def make_room(memory: Memory) -> None:
         _fit(memory)
 
 
-def _find_new_faults(profile: Profile, shapes: Floats, gains: GainSearch, swap_odds: Floats) -> tuple[Floats, bool]:
-    """One after another. Returns the log gains that remain, and whether the shot was too strange to keep any."""
+def _find_new_faults(profile: Profile, shapes: Floats, gains: GainSearch, swap_odds: Floats) -> Floats:
+    """One after another. None is kept if the shot is strange all the same. Returns the log gains that remain."""
     memory, found = profile.memory, 0
     before = [held.copy() for held in (memory.log_gain, memory.swapped_with, gains.odds, swap_odds)]
     while True:
@@ -129,12 +127,11 @@ def _find_new_faults(profile: Profile, shapes: Floats, gains: GainSearch, swap_o
     ordinary = profile.compared & (memory.log_gain == 0) & (memory.swapped_with == 0)
     now, usual = _strangeness(memory, gain_error, ordinary) if ordinary.any() else (np.inf, 0)
     # Several faults at once, among channels that all fit worse than usual, mean a change to the whole instrument.
-    is_strange = now > STRANGE or (found > 2 and now > 1.5 * usual)
-    if is_strange:
+    if now > STRANGE or (found > 2 and now > 1.5 * usual):
         for row in np.flatnonzero((memory.swapped_with > 0) & (before[1] == 0)):
             _exchange(profile, shapes, np.array([row, row + memory.swapped_with[row]]))
         memory.log_gain[:], memory.swapped_with[:], gains.odds[:], swap_odds[:] = before
-    return gain_error, is_strange
+    return gain_error
 
 
 def _strangeness(memory: Memory, gain_error: Floats, rows: Mask) -> tuple[float, float]:
@@ -154,7 +151,7 @@ def _review_swaps(profile: Profile, shapes: Floats) -> Floats:
     for row in np.flatnonzero(swapped_with > 0):
         pair = np.array([row, row + swapped_with[row]])
         if profile.compared[pair].all():
-            odds[pair] = LASTING + wiring.swap_evidence(profile, shapes, pair).sum()
+            odds[pair] = LASTING / 2 + wiring.swap_evidence(profile, shapes, pair).sum()
         if odds[row] > 0:
             _exchange(profile, shapes, pair)
         else:
@@ -168,7 +165,7 @@ def _find_swap(profile: Profile, shapes: Floats, pull: Floats, gains: GainSearch
     if explained < 2 or explained < 1.05 * (pull[pair] ** 2 / profile.sharpness[pair] @ profile.weights).max():
         return False
     evidence = wiring.swap_evidence(profile, shapes, pair)
-    if evidence.min() < 1 or evidence.sum() + wiring.NEW_SWAP < 0 or explained < gains.best_explanation(pull, pair):
+    if evidence.min() < 0.5 or evidence.sum() + wiring.NEW_SWAP < 0 or explained < gains.best_explanation(pull, pair):
         return False
     odds[pair] = evidence.sum() + wiring.NEW_SWAP
     _exchange(profile, shapes, pair)

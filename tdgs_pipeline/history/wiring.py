@@ -6,7 +6,7 @@ from tdgs_pipeline.history.memory import REMEMBERED_SHOTS, Floats, Mask, Memory,
 from tdgs_pipeline.history.odds import FEWEST_SHOTS, LASTING, log_density
 from tdgs_pipeline.history.profile import Profile, nearness
 
-NEW_SWAP = -6.5
+NEW_SWAP = -5.0
 _NEW_POLARITY = -4.5
 
 

@@ -33,6 +33,19 @@ def test_labels_and_spans_say_exactly_what_differs_from_the_healthy_shot():
             np.testing.assert_array_equal(span_s, expected)
 
 
+def test_lasting_faults_stay_on_their_channels_from_the_middle_until_two_shots_before_the_end():
+    size = {"shots": 10, "channels": 24, "samples": 200}
+    healthy, faulty = tdgs.simulate("ece", fault_share=0, **size), tdgs.simulate("ece", lasting_faults=4, **size)
+    incorrect = np.array([labelled.labels.incorrect for labelled in faulty])
+    assert incorrect.sum(1).tolist() == [0] * 5 + [7] * 3 + [0] * 2
+    assert incorrect.any(0).sum() == 7
+    before, after, faults = healthy[6].shot.read(), faulty[6].shot.read(), np.array(faulty[6].labels.faults)
+    assert np.array_equal((before != after).any(1), incorrect[6])
+    assert np.array_equal(after[faults == "swapped"], before[faults == "swapped"][::-1])
+    assert np.array_equal(after[faults == "polarity"], -before[faults == "polarity"])
+    assert sorted((before.sum(1) / after.sum(1))[faults == "gain"]) == pytest.approx([2, 3, 3, 3], rel=1e-4)
+
+
 def test_a_shot_depends_on_its_number_and_the_seed_alone():
     second = tdgs.simulate(shots=2, samples=200)[-1].shot.read()
     np.testing.assert_array_equal(second, tdgs.simulate(shots=9, samples=200)[1:3][0].shot.read())
@@ -65,6 +78,8 @@ def test_nothing_is_written_over_an_existing_file_without_force(tdgs_command, tm
         (["--samples", 99], "samples"),
         (["--fault-share", "nan"], "share"),
         (["--seed", -1], "seed"),
+        (["--lasting-faults", 1, "--shots", 7], "8 shots"),
+        (["--lasting-faults", 9, "--shots", 8, "--channels", 9], "--lasting-faults"),
         (["--channels", 8000, "--samples", 1_000_000], "at most"),
     ],
 )
