@@ -39,10 +39,13 @@ class GainSearch:
         """Measure the faults of the last shot again, and drop those that this shot does not bear out."""
         profile, log_gain = self._profile, self._log_gain
         rows = np.flatnonzero(log_gain * profile.compared)
-        if not len(rows):
+        # Without a sound channel there is nothing to measure against.
+        if len(rows) in (0, np.count_nonzero(profile.compared)):
             return
-        apart = (np.diff(np.cumsum(profile.compared)[rows]) > 1) | (np.abs(np.diff(log_gain[rows])) > _MENDED)
-        group_of = np.concatenate([[0], np.cumsum(apart)])
+        # Neighbours are one group while they had the same gain, and have not parted in this shot.
+        each = np.linalg.solve(profile.precision[rows[:, None], rows], profile.pull()[rows] @ profile.weights)
+        apart = (np.abs(np.diff(log_gain[rows])) > _MENDED) | (np.abs(np.diff(each)) > SMALLEST_FAULT)
+        group_of = np.concatenate([[0], np.cumsum(apart | (np.diff(np.cumsum(profile.compared)[rows]) > 1))])
         groups = np.zeros((group_of[-1] + 1, len(log_gain)))
         groups[group_of, rows] = 1
         before = groups @ log_gain / groups.sum(1)
@@ -61,10 +64,10 @@ class GainSearch:
         self.odds[rows], self.scatter[rows] = np.where(lasts, odds, -np.inf)[group_of], scatter[group_of]
 
     def best_explanation(self, pull: Floats, rows: Rows) -> float:
-        """The most misfit that one gain explains, in a run that holds any of `rows`."""
+        """The most misfit that one gain explains, in a run that holds or nearly touches any of `rows`."""
         starts, stops, sharpness = self._runs
-        holding = ((starts <= rows[:, None]) & (rows[:, None] < stops)).any(0)
-        return float((self._shifts(pull) ** 2 * sharpness)[holding].max(initial=0))
+        near = ((starts - 2 <= rows[:, None]) & (rows[:, None] < stops + 2)).any(0)
+        return float((self._shifts(pull) ** 2 * sharpness)[near].max(initial=0))
 
     def find_next(self, pull: Floats, single_gains: Floats) -> bool:
         """Take out the best-founded new fault, if there is one."""

@@ -9,8 +9,8 @@ from tdgs_pipeline.core.findings import Event
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.signature import AMPLITUDES, SHAPE, TABLE
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.history import rule
-from tdgs_pipeline.history.memory import Memory, Rows
+from tdgs_pipeline.history import learning, rule
+from tdgs_pipeline.history.memory import Memory, Rows, Seen
 from tdgs_pipeline.history.place import Place, distinct
 from tdgs_pipeline.history.revision import Suspicion
 
@@ -92,9 +92,9 @@ class Instrument:
         old = np.flatnonzero([order[name][1] == 0 for name in channels])
         self.channels, self.memory = channels, self.memory.spread_over(len(channels), old)
         for _, block in self.memory.blocks():
-            rule.make_room(block)
+            learning.make_room(block)
 
-    def _seen(self, result: Result, rows: Rows) -> rule.Seen | None:
+    def _seen(self, result: Result, rows: Rows) -> Seen | None:
         table = (result.signature or {}).get(TABLE)
         if table is None:
             return None
@@ -111,7 +111,7 @@ class Instrument:
         has_signature = np.zeros(count, bool)
         has_signature[rows[varying]] = np.isfinite(table).all(1)
         amplitudes[~has_signature] = shapes[~has_signature] = 0
-        return rule.Seen(amplitudes, shapes, *(states & has_signature)).of_rows(slice(-1))
+        return Seen(amplitudes, shapes, *(states & has_signature)).of_rows(slice(-1))
 
 
 def _is_throughout(result: Result, row: int) -> bool:

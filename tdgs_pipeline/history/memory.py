@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,25 @@ _WIDEST_BLOCK = 160
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
+
+
+class Seen(NamedTuple):
+    """A shot's signature, and what the shot itself says of each channel.
+
+    Attributes
+    ----------
+    sound, miswired, wrong_gain
+        Correct; or incorrect only by polarity or a swap, or by a gain throughout, which leave the signal intact.
+    """
+
+    amplitudes: Floats
+    shapes: Floats
+    sound: Mask
+    miswired: Mask
+    wrong_gain: Mask
+
+    def of_rows(self, rows: slice) -> "Seen":
+        return Seen(*(part[rows] for part in self))
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from tdgs_pipeline.history.gains import GainSearch
 from tdgs_pipeline.history.memory import REMEMBERED_SHOTS, Floats, Mask, Memory, Rows
 from tdgs_pipeline.history.odds import FEWEST_SHOTS, LASTING, log_density
 from tdgs_pipeline.history.profile import Profile, nearness
 
-NEW_SWAP = -5.0
+_NEW_SWAP = -5.0
 _NEW_POLARITY = -4.5
 
 
@@ -43,7 +44,39 @@ def polarity_odds(memory: Memory, agreement: Floats, gain_error: Floats, witness
     return odds
 
 
-def likeliest_swap(profile: Profile, pull: Floats) -> tuple[Rows, float]:
+def review_swaps(profile: Profile, shapes: Floats) -> Floats:
+    """Put the cables that are still swapped back in their places, and return the odds of that."""
+    swapped_with, odds = profile.memory.swapped_with, np.full(len(shapes), -np.inf)
+    for row in np.flatnonzero(swapped_with > 0):
+        pair = np.array([row, row + swapped_with[row]])
+        if profile.compared[pair].all():
+            odds[pair] = LASTING / 2 + _swap_evidence(profile, shapes, pair).sum()
+        if odds[row] > 0:
+            exchange(profile, shapes, pair)
+        else:
+            swapped_with[pair], odds[pair] = 0, -np.inf
+    return odds
+
+
+def find_swap(profile: Profile, shapes: Floats, pull: Floats, gains: GainSearch, odds: Floats) -> bool:
+    """A swap must explain more than any fault of one of the two channels, or a wrong gain nearby."""
+    pair, explained = _likeliest_swap(profile, pull)
+    if explained < 2 or explained < 1.05 * (pull[pair] ** 2 / profile.sharpness[pair] @ profile.weights).max():
+        return False
+    evidence = _swap_evidence(profile, shapes, pair)
+    if evidence.min() < 0.5 or evidence.sum() + _NEW_SWAP < 0 or explained < gains.best_explanation(pull, pair):
+        return False
+    odds[pair] = evidence.sum() + _NEW_SWAP
+    exchange(profile, shapes, pair)
+    return True
+
+
+def exchange(profile: Profile, shapes: Floats, pair: Rows) -> None:
+    profile.amplitudes[pair], shapes[pair] = profile.amplitudes[pair[::-1]], shapes[pair[::-1]]
+    profile.memory.swapped_with[pair], profile.memory.log_gain[pair] = pair[::-1] - pair, 0
+
+
+def _likeliest_swap(profile: Profile, pull: Floats) -> tuple[Rows, float]:
     """The pair whose exchange takes away the most misfit, and how much."""
     memory, amplitudes = profile.memory, profile.amplitudes
     free = profile.compared & (memory.sound_shots >= FEWEST_SHOTS) & (memory.swapped_with == 0)
@@ -60,7 +93,7 @@ def likeliest_swap(profile: Profile, pull: Floats) -> tuple[Rows, float]:
     return pair, float(gained[first, second] * free[pair].all())
 
 
-def swap_evidence(profile: Profile, shapes: Floats, pair: Rows) -> Floats:
+def _swap_evidence(profile: Profile, shapes: Floats, pair: Rows) -> Floats:
     """For each of the pair, the log ratio of likelihoods that it now records what the other used to."""
     memory, departure = profile.memory, profile.departure()
     departure[pair] = profile.amplitudes[pair] - memory.usual[pair]

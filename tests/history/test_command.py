@@ -34,7 +34,7 @@ def test_the_folder_tells_what_clean_told(tdgs_command, shots, tmp_path):
     assert len(planted) == 5
     for row in planted:
         assert {"state": "correct", "since": "10011", "flagged_shots": 4, "shots": 12}.items() <= states[row].items()
-        (line,) = (line for line in table.splitlines() if states[row]["channel"] in line)
+        (line,) = (line for line in table.splitlines() if states[row]["channel"] in line.split())
         assert "broke 10007 (" in line
         assert line.endswith("recovered 10011")
 
