@@ -1,19 +1,15 @@
 """The rows of a label file, as a spreadsheet saves them."""
 
-import csv
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.spreadsheet import plain_id, unescape_cell
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.core.words import folded
-from tdgs_pipeline.reading.limits import MAX_LABEL_FILE_BYTES
+from tdgs_pipeline.reading.listed_rows import listed_rows
 
 LABELS = (
     dict.fromkeys(("correct", "good", "ok", "valid", "0"), CORRECT)
@@ -21,9 +17,8 @@ LABELS = (
     | dict.fromkeys(("unknown", "unjudged", "-1"), UNKNOWN)
 )
 _FAULTS = {str(fault): fault for fault in Fault}
-_REQUIRED = {"shot", "channel", "label"}
+_REQUIRED = ("shot", "channel", "label")
 _COLUMNS = {*_REQUIRED, "array", "file", "number", "fault", "review", "samples"}
-_LINES_ABOVE_HEADER = 20
 _EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _RANGE = re.compile(r"([0-9]{1,18})\s*(?:-|\.\.)\s*([0-9]{1,18})")
 
@@ -49,40 +44,7 @@ class Row:
 
 
 def read_rows(path: Path) -> list[Row]:
-    try:
-        if path.stat().st_size > MAX_LABEL_FILE_BYTES:
-            raise InputError(f"{path}: is over the limit of {MAX_LABEL_FILE_BYTES >> 30} GiB for a label file.")
-        with path.open(encoding="utf-8-sig", newline="") as stream:
-            return [_row(cells, line, path) for line, cells in _records(stream, path)]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    except csv.Error as error:
-        raise InputError(f"{path}: is not valid CSV: {error}.") from error
-
-
-def _records(stream: TextIO, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    header_line, delimiter, header = _find_header(stream, path)
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        line = header_line + reader.line_num
-        record = {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
-        is_note = len(cells) > 0 and cells[0].startswith("#") and not record.get("label")
-        if any(record.values()) and not is_note and _column_names(cells) != header:
-            yield line, record
-
-
-def _find_header(stream: TextIO, path: Path) -> tuple[int, str, list[str]]:
-    """The header's line, and the delimiter that splits it into the columns that we need."""
-    for line, text in enumerate(islice(stream, _LINES_ABOVE_HEADER), 1):
-        for delimiter in ",;\t|":
-            header = _column_names(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
-            if set(header) >= _REQUIRED:
-                if twice := sorted(name for name in _COLUMNS if header.count(name) > 1):
-                    raise InputError(f"{path}: line {line}: has two columns called {twice[0]}.")
-                return line, delimiter, header
-    raise InputError(f"{path}: has no header row with the columns shot, channel and label.")
+    return [_row(cells, line, path) for line, cells in listed_rows(path, _REQUIRED, _COLUMNS, _column_names)]
 
 
 def _column_names(cells: list[str]) -> list[str]:

@@ -23,7 +23,6 @@ from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.reading.formats.opening import IMAS_MASTER, is_store, unlocked
 
 _INVALID, _UNJUDGED = VALIDITY[Verdict.INCORRECT], VALIDITY[Verdict.UNJUDGED]
-_INDEX = re.compile(r"(?<=/)\d+(?=/)")
 # These would end the path in an IMAS address.
 _RESERVED = ";&#?"
 
@@ -48,7 +47,7 @@ class _Judged:
         return np.pad(codes, 1, constant_values=_UNJUDGED)[nearest]
 
 
-def write_imas(source: Path, judged: Sequence[tuple[Result, Sequence[str | None]]], target: Path) -> list[str]:
+def write_imas(source: Path, judged: Sequence[tuple[Result, Sequence[str]]], target: Path) -> list[str]:
     """Write the copy atomically, in the source's back end and data dictionary. Returns what to warn of.
 
     Parameters
@@ -61,10 +60,9 @@ def write_imas(source: Path, judged: Sequence[tuple[Result, Sequence[str | None]
     entry = _entry_at(source)
     by_ids: dict[str, list[_Judged]] = defaultdict(list)
     for result, paths in judged:
-        for row, path in enumerate(_with_absent_channels(paths)):
-            if path:
-                ids, *steps = re.sub(r"/band_\d+/", "/", path).strip("/").split("/")
-                by_ids[ids].append(_Judged(result, row, steps))
+        for row, path in enumerate(paths):
+            ids, *steps = re.sub(r"/band_\d+/", "/", path).strip("/").split("/")
+            by_ids[ids].append(_Judged(result, row, steps))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with _imas() as imas, TemporaryDirectory(".partial", ".", target.parent) as staging:
@@ -89,17 +87,6 @@ def _entry_at(source: Path) -> Path:
             if file.attrs.get("Conventions") in ("IMAS", b"IMAS"):
                 return source
     raise InputError(f"{source}: is not an IMAS data entry in the HDF5 or netCDF back end, so it has no IMAS copy.")
-
-
-def _with_absent_channels(paths: Sequence[str | None]) -> list[str | None]:
-    """A channel with no samples has no path, but its place follows from the others' if they are numbered in turn."""
-    present = [(row, path) for row, path in enumerate(paths) if path]
-    for index in _INDEX.finditer(present[0][1]) if present else ():
-        before, after = index.string[: index.start()], index.string[index.end() :]
-        first = int(index[0]) - present[0][0]
-        if first >= 0 and all(path == f"{before}{first + row}{after}" for row, path in present):
-            return [f"{before}{first + row}{after}" for row in range(len(paths))]
-    return list(paths)
 
 
 @contextmanager
