@@ -42,8 +42,10 @@ class Request:
 
 
 class Pipeline:
-    """A shot's id is known only once its input is open. Inputs are taken in the order that their paths suggest, and
-    where that proves wrong, a second pass revises the results. No verdict is told while it could still change.
+    """Takes each array, by its key, from the queue through history and saving to the caller.
+
+    A shot's id is known only once its input is open. So inputs join the queue in the order that their paths suggest,
+    and where that proves wrong, a second pass revises the results. No verdict is told while it could still change.
     """
 
     def __init__(self, store: Store, workers: Workers, teller: Teller, request: Request) -> None:
@@ -53,8 +55,8 @@ class Pipeline:
         self._owners: dict[bytes, InputState] = {}
         self._untold: deque[InputState] = deque()
         self._unqueued: deque[InputState] = deque()
-        self._queue: list[bytes] = []
-        self._arrived: dict[bytes, tuple[Receipt, Result] | None] = {}
+        self._queue: list[bytes] = []  # a heap
+        self._arrived: dict[bytes, tuple[Receipt, Result] | None] = {}  # None for an array that failed
         self._saving: dict[bytes, Revision] = {}
         self._finished: set[bytes] = set()
         self._revised: set[bytes] = set()

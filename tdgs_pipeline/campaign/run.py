@@ -83,7 +83,7 @@ def clean_files(
     kinds = _output_kinds(out, write, report)
     if share is not None and (watch or not 1 <= share[0] <= share[1]):
         raise UsageError("`share=` takes K of N, with K from 1 to N, and does not go with `watch=True`.")
-    paths = list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    addresses = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     model = as_model(model)
     point, reading = model.operating_point.overridden(rule, degree), reading or model.reading or Reading()
     device = device if scheduler else str(resolve_device(device))
@@ -104,8 +104,8 @@ def clean_files(
         if watch and folder:
             from tdgs_pipeline.campaign.watch import Watcher
 
-            watcher = stack.enter_context(closing(Watcher(paths, reading, folder)))
-        search = find_inputs(paths, reading)
+            watcher = stack.enter_context(closing(Watcher(addresses, reading, folder)))
+        search = find_inputs(addresses, reading)
         protect_inputs(out, (source.path for source in search.inputs))
         inputs = _without_outputs(search.inputs, folder)
         campaign.skipped = search.skipped + len(search.inputs) - len(inputs)
