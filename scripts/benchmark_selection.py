@@ -7,6 +7,7 @@ import argparse
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from tdgs_pipeline.evaluation.tally import describe_point
 from tdgs_pipeline.evaluation.uncertainty import BEYOND_CHANCE, gain
 from tdgs_pipeline.report.numbers import figure
 from tdgs_pipeline.similarity.model import Model
-from tdgs_pipeline.simulation.simulate import NAMES
+from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 
 EARLIER, LATER = 15, 10
 
@@ -76,16 +77,9 @@ def on_real_shots(shots: Sequence[LabelledShot], model: Model) -> Iterator[dict]
 def on_simulated_campaigns(campaigns: int, model: Model | None, seed: int) -> Iterator[dict]:
     """Without a model, one is trained on each campaign's earlier shots."""
     runs = []
-    for number in range(campaigns):
-        shots = list(
-            tdgs.simulate(
-                NAMES[number % len(NAMES)],
-                shots=EARLIER + LATER,
-                fault_share=0.08,
-                lasting_faults=2,
-                seed=seed + number,
-            )
-        )
+    for number, name in enumerate(islice(cycle(DIAGNOSTICS), campaigns), seed):
+        faults = {"fault_share": 0.08, "lasting_faults": 2}
+        shots = list(tdgs.simulate(name, shots=EARLIER + LATER, samples=400, seed=number, **faults))
         runs.append(outcomes(shots, model or tdgs.train(shots[:EARLIER]).model))
     for prefer in MEASURES:
         chosen = [run[prefer] for run in runs]
@@ -105,11 +99,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help=f"more than {EARLIER} labelled shots of one array")
     parser.add_argument("--model", type=Path, help="in place of the bundled model")
+    parser.add_argument("--cut", type=float, help="start from this cut, such as a poor one, in place of the model's")
     parser.add_argument("--train", action="store_true", help="train on the earlier shots first: a minute or more each")
     parser.add_argument("--campaigns", type=int, default=20, metavar="N", help="simulated campaigns")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     model = None if arguments.train else tdgs.load_model(arguments.model)
+    if model and arguments.cut:
+        model = model.with_operating_point(tdgs.OperatingPoint(cut=arguments.cut))
     warnings.filterwarnings("ignore", ".* leave out ")
     if arguments.folder:
         shots = list(tdgs.read_labelled(arguments.folder))
