@@ -34,7 +34,7 @@ class Seen(NamedTuple):
     wrong_gain: Mask
 
     def of_rows(self, rows: slice) -> "Seen":
-        return Seen(*(part[rows] for part in self))
+        return Seen._make(part[rows] for part in self)
 
 
 @dataclass(frozen=True)

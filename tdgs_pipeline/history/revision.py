@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.labels import CORRECT, UNKNOWN, Labels
@@ -32,7 +33,7 @@ def suspected(result: Result, suspicions: Mapping[int, Suspicion]) -> Result:
     if not suspicions:
         return result
     rows = list(suspicions)
-    ceiling = np.float32([1 - suspicions[row].chance for row in rows])
+    ceiling = np.array([1 - suspicions[row].chance for row in rows], np.float32)
     similarity = result.similarity.copy()
     similarity[rows] = np.minimum(similarity[rows], ceiling[:, None])
     similarity[:, rows] = np.minimum(similarity[:, rows], ceiling)
@@ -94,7 +95,10 @@ def reversible(revised: Result, original: Result, suspects: Iterable[int] = ()) 
         (row, original.verdicts[row], float(original.scores[row]), list(map(asdict, original.findings[row])))
         for row in rows
     ]
-    kept = {_ALONE: np.frombuffer(json.dumps(replaced).encode(), np.uint8), _ALONE_PAIRS: original.similarity[rows]}
+    kept: dict[str, NDArray[Any]] = {
+        _ALONE: np.frombuffer(json.dumps(replaced).encode(), np.uint8),
+        _ALONE_PAIRS: original.similarity[rows],
+    }
     return replace(revised, signature=(original.signature or {}) | kept)
 
 
@@ -128,4 +132,6 @@ def _throughout(result: Result, row: int, suspicion: Suspicion) -> tuple[Finding
     others = [finding for finding in result.findings[row] if finding.fault not in (fault, Fault.UNKNOWN)]
     if partner is None:
         partner = next((finding.partner for finding in result.findings[row] if finding.fault == fault), None)
-    return Finding(fault, (result.span,), (result.extent_s,), partner, factor=factor), *others
+    # A result of format 1 holds no clock, so its time counts samples.
+    interval = result.extent_s or (float(result.span[0]), float(result.span[1] - 1))
+    return Finding(fault, (result.span,), (interval,), partner, factor=factor), *others

@@ -43,7 +43,7 @@ def in_order(results):
 
 def test_shots_are_ordered_as_people_count_them():
     ids = ["9", "10", "20250312.9", "20250312.10", "20250313.1"]
-    assert sorted(ids[::-1], key=lambda shot: shot_order(shot, "", "")) == ids
+    assert sorted(set(ids), key=lambda shot: shot_order(shot, "", "")) == ids
 
 
 def test_storing_the_history_after_every_shot_changes_nothing(results):
