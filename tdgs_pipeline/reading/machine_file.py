@@ -31,9 +31,9 @@ def machine_file(layout: Layout, reading: Reading, selection: Selection) -> str:
     content["arrays"] = [{"signals": glob, **options} for glob, options in entries.items()]
 
     class Dumper(yaml.SafeDumper):
-        def represent_list(self, entries: list[Any]) -> yaml.Node:
+        def represent_compactly(self, entries: list[Any]) -> yaml.Node:
             is_flat = not any(isinstance(entry, dict) for entry in entries)
             return self.represent_sequence("tag:yaml.org,2002:seq", entries, flow_style=is_flat)
 
-    Dumper.add_representer(list, Dumper.represent_list)
+    Dumper.add_representer(list, Dumper.represent_compactly)
     return yaml.dump(content, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=120)

@@ -107,6 +107,7 @@ def test_what_is_no_signal_is_not_judged(path, decoy):
         "angle",
         "phi",
         "phase",
+        "data_set",
         "te_high_gain",
         "mirnov_coils",
         "good_shots/te",
@@ -204,6 +205,11 @@ def test_a_rate_in_the_root_does_not_make_short_lists_signals(path):
     lists = {f"k{number}": noise(5) for number in range(4)} | {"ends": noise(5, 4)}
 
     assert list(arrays(hdf5(path, series("ch{}") | lists, fs=1000))) == ["/ch*"]
+
+
+def test_a_rate_in_the_root_does_not_make_positions_signals(path):
+    with pytest.warns(TdgsWarning, match="could be signals: /sensors"):
+        assert list(arrays(hdf5(path, series("ch{}") | {"sensors": noise(64, 3)}, fs=1000))) == ["/ch*"]
 
 
 def test_unnamed_times_of_channels_are_no_array(path):

@@ -170,8 +170,8 @@ class Draft:
     def _complete_without_time(self, node: Node, names: Sequence[str] | None, rate: Rate) -> None:
         """A matrix with no stored time beside it may hold one in a column, or state a rate."""
         is_open = self.options.time is None and not self.options.has_rate
-        for row, name in enumerate(names or () if is_open else ()):
-            if seconds_per_step(name) and rising_axes(node.part((row, ALL))):
+        for at, name in enumerate(names or () if is_open else ()):
+            if seconds_per_step(name) and rising_axes(node.part((at, ALL))):
                 self._fill("time", name, is_guess=True)
         labels = names or numbered_channels(node.shape[0])
         is_bare = not names or ("table" in node.attrs and not NUMBER.search(names[0]))

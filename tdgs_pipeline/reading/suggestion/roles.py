@@ -115,6 +115,7 @@ def roles_of(catalogue: Catalogue, ignored: Collection[str], time_names: Collect
 def role_by_name(name: str, unit: str = "") -> Role | None:
     said = words(name)
     telling = set(said) - {"frequency", "gain"} if {"high", "low"} & set(said) else set(said)
+    telling -= {"set"} if GENERIC & telling else set()  # a data set
     if role := next((role for role, known in _TELLING_WORDS.items() if known & telling), None):
         return role
     if name.lower().endswith(("err", "error")):

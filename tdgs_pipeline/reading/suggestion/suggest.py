@@ -80,6 +80,7 @@ def _reasons_not_to_read(drafts: list[Draft], errors: dict[Draft, LayoutError], 
     """Whatever has a time, and then whatever has enough channels, outranks the rest of the file."""
     whole = sorted((draft for draft in drafts if draft not in errors), key=_rank, reverse=True)
     used = {time.path for draft in whole for time in draft.times}
+    longest = max((draft.shape[1] for draft in whole), default=0)
     reasons, identities = {}, set()
     for draft in whole:
         identity = tuple(node.identity or node.path for node in draft.channels.stored)
@@ -91,6 +92,8 @@ def _reasons_not_to_read(drafts: list[Draft], errors: dict[Draft, LayoutError], 
             reasons[draft] = str(Role.TIME)
         elif not 0 < _rank(draft) == _rank(whole[0]):
             reasons[draft] = _SMALL if draft.is_timed else _UNTIMED
+        elif draft.channels.matrix and not draft.times and draft.shape[0] <= 3 and draft.shape[1] < longest:
+            reasons[draft] = str(Role.COORDINATE)  # the positions of sensors, which the file's rate does not describe
         identities.add(identity)
     for draft, error in errors.items():
         if isinstance(error, UntimedError) and draft.channels.name != PLAIN_SIGNALS:
