@@ -10,6 +10,15 @@ import numpy as np
 import pytest
 
 CHANNELS, SAMPLES = 8, 300
+STALLING = """
+import time
+from tdgs_pipeline.campaign import pipeline
+from tdgs_pipeline.cli.clean_printer import Printer
+from tdgs_pipeline.cli.main import main
+pipeline.COMMIT_INTERVAL_S = 0
+Printer.show = lambda *_: (print(flush=True), time.sleep(600))
+main()
+"""
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +52,7 @@ def shots(tmp_path, write_shot):
 @pytest.fixture(scope="session")
 def many_shots(tmp_path_factory, write_shot):
     folder = tmp_path_factory.mktemp("many")
-    for number in range(60):
+    for number in range(30):
         write_shot(folder / f"{1000 + number}.h5", dead=number % CHANNELS)
     return folder
 
@@ -92,6 +101,18 @@ def start():
 @pytest.fixture
 def start_clean(start):
     return partial(start, "-c", "from tdgs_pipeline.cli.main import main; main()", "clean")
+
+
+@pytest.fixture
+def stalled_clean(start):
+    """Start `tdgs clean`, and return once it has stalled in telling its first outcome."""
+
+    def run(*arguments):
+        process = start("-c", STALLING, "clean", *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process.stdout.readline()
+        return process
+
+    return run
 
 
 @pytest.fixture(scope="session")

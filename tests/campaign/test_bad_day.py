@@ -95,12 +95,11 @@ def test_runs_take_turns_where_flock_fails(shots, out, monkeypatch, number):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGTERM to handle")
-def test_sigterm_leaves_a_csv_of_what_was_finished(start_clean, many_shots, out, csv_rows):
-    run = start_clean(many_shots, "--out", out, "--jobs", 1, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    run.stdout.readline()
+def test_sigterm_leaves_a_csv_of_what_was_finished(stalled_clean, shots, out, csv_rows):
+    run = stalled_clean(shots, "--out", out, "--jobs", 1)
     run.terminate()
     assert (run.communicate()[1], run.returncode) == ("", 128 + signal.SIGTERM)
-    assert len(csv_rows()) == 8 * len(list(stored_records(out))) > 0
+    assert [row["shot"] for row in csv_rows()] == ["100"] * 8
 
 
 def test_what_was_left_out_stays_on_the_page_until_it_succeeds(shots, write_shot, out):

@@ -1,6 +1,8 @@
 """How `clean` feeds history. Each shot has another constant channel, so its events show which shot came before it."""
 
 import shutil
+import sqlite3
+import zlib
 
 import h5py
 import numpy as np
@@ -8,7 +10,9 @@ import pytest
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.campaign import chronicle, outcomes, pipeline, tasks, verdicts_csv
-from tdgs_pipeline.campaign.store import stored_records
+from tdgs_pipeline.campaign.folder import Folder
+from tdgs_pipeline.campaign.ledger import Receipt, Texts, key_of
+from tdgs_pipeline.campaign.store import Store, stored_records
 from tdgs_pipeline.core.errors import OutputError, TdgsWarning
 from tdgs_pipeline.history import fold
 
@@ -85,6 +89,31 @@ def test_a_new_shot_reads_no_earlier_result(files, out, monkeypatch):
     tdgs.clean_files(files[:3], out=out)
     monkeypatch.setattr(tasks, "read_result", None)
     assert len(tdgs.clean_files(files[3], out=out).results[0].events) == 2
+
+
+def test_the_ledgers_work_for_a_new_shot_does_not_grow(files, tmp_path, monkeypatch):
+    monkeypatch.setattr(verdicts_csv, "LARGE_BYTES", 500)
+    connect, steps = sqlite3.connect, []
+
+    def counting(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        return connection
+
+    def steps_after(count):
+        out = tmp_path / str(count)
+        with Store(Folder(out), None, {}).transaction() as ledger:
+            for shot in range(count):
+                receipt = Receipt("/old.h5", f"1.{shot}", "/signals", "", "", twin=str(shot), token=str(shot))
+                ledger.put(key_of(*receipt.names), receipt, Texts(b"", zlib.compress(b"row\n")))
+        tdgs.clean_files(files[:3], out=out)
+        steps.clear()
+        with monkeypatch.context() as patch:
+            patch.setattr(sqlite3, "connect", counting)
+            tdgs.clean_files(files[3], out=out)
+        return len(steps)
+
+    assert steps_after(1000) < steps_after(10) + 500
 
 
 def test_a_late_shot_reads_only_from_the_checkpoint_before_it(files, out, monkeypatch):

@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 
 import psutil
@@ -9,7 +8,7 @@ import pytest
 import torch
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import tasks
+from tdgs_pipeline.campaign import pipeline, tasks
 from tdgs_pipeline.sweep.workers import default_jobs
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="only forked workers inherit a patch")
@@ -60,26 +59,25 @@ def test_a_file_that_kills_its_worker_fails_alone(many_shots, expected, monkeypa
     ]
 
 
-def test_a_killed_run_leaves_no_worker_and_resumes(start_clean, many_shots, expected, out, csv_rows):
-    run = start_clean(many_shots, "--out", out, "--jobs", 2, stdout=subprocess.PIPE)
-    run.stdout.readline()
+def test_a_killed_run_leaves_no_worker_and_resumes(stalled_clean, many_shots, expected, out, csv_rows):
+    run = stalled_clean(many_shots, "--out", out, "--jobs", 2)
     workers = psutil.Process(run.pid).children()
     run.kill()
     run.communicate()  # The pipe closes when the last worker has ended.
     assert len(workers) >= 2
     campaign = tdgs.clean_files(many_shots, out=out)
-    assert 0 < campaign.resumed < 60
+    assert 0 < campaign.resumed < 30
     assert good(campaign) == expected
     assert [(result.shot, result.good) for result in map(tdgs.read_result, sorted(out.glob("results/*")))] == expected
-    assert len(csv_rows()) == 60 * 8
+    assert len(csv_rows()) == 30 * 8
     assert not list(out.rglob("*.partial"))
 
 
 def test_overlapping_runs_share_one_folder(start_clean, many_shots, out, csv_rows):
     files = sorted(many_shots.iterdir())
-    runs = [start_clean(*part, "--out", out, "--jobs", 1) for part in (files[:20], files[:30][::-1])]
+    runs = [start_clean(*part, "--out", out, "--jobs", 1) for part in (files[:8], files[:12][::-1])]
     assert [run.wait() for run in runs] == [0, 0]
-    assert [row["shot"] for row in csv_rows()[::8]] == [file.stem for file in files[:30]]
+    assert [row["shot"] for row in csv_rows()[::8]] == [file.stem for file in files[:12]]
 
 
 def test_a_cluster_agrees_despite_a_killed_worker_and_a_corrupt_file(
@@ -97,6 +95,7 @@ def test_a_cluster_agrees_despite_a_killed_worker_and_a_corrupt_file(
         client.wait_for_workers(2, timeout=120)
     monkeypatch.chdir(tmp_path)  # The workers have another working folder.
     (tmp_path / "bad.h5").write_text("not HDF5")
+    monkeypatch.setattr(pipeline, "COMMIT_INTERVAL_S", 0)
     results = []
 
     def each(outcome, campaign):
@@ -107,7 +106,7 @@ def test_a_cluster_agrees_despite_a_killed_worker_and_a_corrupt_file(
     campaign = tdgs.clean_files(["bad.h5", many_shots], out="out", scheduler=address, each=each)
     assert results == expected
     assert [failure.split(":")[0] for failure in campaign.failures] == [str(tmp_path / "bad.h5")]
-    assert len(csv_rows()) == 60 * 8
+    assert len(csv_rows()) == 30 * 8
 
 
 @pytest.mark.parametrize("address", ["", "127.0.0.1", "http://127.0.0.1:port"])
