@@ -94,7 +94,7 @@ def _add_columns(tree: Tree, columns: Columns) -> None:
     names, values = _named_columns(columns)
     for at, name in enumerate(names):
         if seconds_per_step(name) and (absent := np.isnan(values[:, at])).any():
-            raise LayoutError(f"line {columns.lines[absent.argmax()]} has no time. Fill it in, or delete the row.")
+            raise LayoutError(f"line {columns.lines[int(absent.argmax())]} has no time. Fill it in, or delete the row.")
     shots, channels = (_key_column(columns, is_key) for is_key in (names_shots, names_channels))
     by_shot = _rows_by(shots) if shots else {"": slice(None)}
     for shot, rows in by_shot.items():
