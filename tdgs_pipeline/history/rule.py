@@ -17,6 +17,7 @@ STRANGE = 0.11
 # The model is fitted after every shot while each still adds much, and then after every few.
 _YOUNG, _FIT_EVERY = 24, 8
 _EXACT_GAIN = 0.1
+_STRANGE_POLARITY = 4.0
 
 
 def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
@@ -45,7 +46,8 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
     expected = wiring.expected_shapes(memory, seen.shapes, witnesses)
     agreement = (expected * seen.shapes).sum(1) * profile.compared
     polarity_odds = wiring.polarity_odds(memory, agreement, gain_error, witnesses)
-    polarity_odds[is_strange & ~memory.reversed] = -np.inf
+    # Amplitudes that cannot be foreseen, as in an array of a few chords, still leave the plainest reversals.
+    polarity_odds[is_strange & ~memory.reversed] -= _STRANGE_POLARITY
     memory.reversed[profile.compared] = polarity_odds[profile.compared] > 0
 
     odds = np.maximum(np.maximum(swap_odds, polarity_odds), gains.odds)
