@@ -125,10 +125,7 @@ class Corrector:
 
     def _suits_its_place(self, before: Floats, after: Floats, row: int) -> bool:
         expected = self._sample[self._adjacent(row, 2)].mean(axis=0)
-        is_nearer = np.nansum(np.square(after - expected)) < np.nansum(np.square(before - expected))
-        return bool(
-            is_nearer and amounts.likeness(after, expected) > max(_LEAST_LIKENESS, amounts.likeness(before, expected))
-        )
+        return amounts.likeness(after, expected) > max(_LEAST_LIKENESS, amounts.likeness(before, expected))
 
     def _unswap(self, channel: Corrected, finding: Finding) -> list[tuple[Span, float]]:
         if finding.partner is None:
@@ -139,7 +136,11 @@ class Corrector:
 
     def _reverse(self, channel: Corrected, finding: Finding) -> list[tuple[Span, float]]:
         values, factor = channel.read(self._columns), -abs(finding.factor or 1)
-        return [(self._result.span, factor)] * self._suits_its_place(values, values / factor, channel.row)
+        # A signal that was inverted about a pedestal would be moved far from its neighbours.
+        level = np.nanmean(self._sample[self._adjacent(channel.row, 2)])
+        before, after = (np.nanmean(np.square(each - level)) for each in (values / -factor, values / factor))
+        is_sound = after < 2 * before and self._suits_its_place(values, values / factor, channel.row)
+        return [(self._result.span, factor)] * bool(is_sound)
 
     def _advance(self, channel: Corrected, _: Finding) -> list[tuple[Span, float]]:
         columns, partners = self._columns, self._adjacent(channel.row, 4)
