@@ -31,6 +31,11 @@ def best(estimates: list[Estimate]) -> Estimate:
     )
 
 
+def finite_mean(values: Floats) -> Floats:
+    """Along the last axis, which is kept; NaN where there is no finite value."""
+    return np.nansum(values, axis=-1, keepdims=True) / np.isfinite(values).sum(axis=-1, keepdims=True)
+
+
 def step_size(values: Floats, at: int, others: NDArray[np.intp]) -> Estimate:
     """Of a step in row 0 of (row, T) values, just before column `at`. Further steps lie before the `others`.
 
@@ -38,7 +43,7 @@ def step_size(values: Floats, at: int, others: NDArray[np.intp]) -> Estimate:
     means suit a lively signal and long ones a noisy one, so the length that does best at other places is taken.
     """
     absent = np.isnan(values).any(axis=0)
-    centred = np.where(absent, 0, values - np.nanmean(values, axis=1, keepdims=True))
+    centred = np.where(absent, 0, values - finite_mean(values))
     centred[0, at:] -= (first_guess := centred[0, at] - centred[0, at - 1]) * ~absent[at:]
     sums = np.pad(np.concatenate([centred, [~absent]]).cumsum(axis=1), ((0, 0), (1, 0)))
     steps, estimates, width = np.append(others, at), [], 1
@@ -150,7 +155,7 @@ def delay(sample: Floats, stride: int, shifted: Callable[[int, int], Floats]) ->
 
 
 def _coarse_lag(sample: Floats) -> int:
-    sample = np.nan_to_num(sample - np.nanmean(sample, axis=1, keepdims=True))
+    sample = np.nan_to_num(sample - finite_mean(sample))
     reach = sample.shape[1] // 4
     partners = sample[1:, reach : sample.shape[1] - reach]
     basis = np.linalg.qr((partners - partners.mean(axis=1, keepdims=True)).T)[0]

@@ -126,8 +126,11 @@ def _ruling(
     brief = brief_faults(shot, surveyed, flagged) if second_look and not ruling.reason else {}
     if brief:
         ruling = rule_on(len(shot.channels), surveyed, comparison, point, faulty=list(brief))
-    verdicts = ruling.verdicts.tolist()
-    return ruling, find_faults(shot, surveyed, comparison, verdicts, flagged, brief, second_look)
+    findings = find_faults(shot, surveyed, comparison, ruling.verdicts.tolist(), flagged, brief, second_look)
+    # It takes two to be swapped, and the classifier may have noticed only one.
+    if partners := [row for row, faults in enumerate(findings) if faults and row not in flagged and row not in brief]:
+        ruling = rule_on(len(shot.channels), surveyed, comparison, point, faulty=[*brief, *partners])
+    return ruling, findings
 
 
 def _habits(shot: Shot, model: Model) -> Habits | None:

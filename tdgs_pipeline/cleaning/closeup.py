@@ -70,7 +70,7 @@ class Outline:
 
     def __init__(self, shot: Shot, survey: Survey, correct: NDArray[np.intp]) -> None:
         self.excerpt = examined(shot, survey.unexamined)
-        self.length = self.excerpt.shape[1]
+        self.length, self.skipped = self.excerpt.shape[1], survey.skipped
         self.bounds = columns_of(self.excerpt, survey.digest.bounds)
         self.bin_width = max(1, self.length // len(self.bounds))
         table = {name: on_host(values) for name, values in survey.digest.statistics().items()}

@@ -9,7 +9,7 @@ from tdgs_pipeline.cleaning import amounts
 from tdgs_pipeline.cleaning.closeup import PARTNERS, Flags, Floats, course, inside, quantile, read_rows, ridge
 from tdgs_pipeline.cleaning.masks import masked_dtype
 from tdgs_pipeline.cleaning.regression import MIN_HEALTHY_SAMPLES
-from tdgs_pipeline.cleaning.trends import UNSUSPECTED_TREND, Fit
+from tdgs_pipeline.cleaning.trends import UNSUSPECTED_SHIFT, UNSUSPECTED_TREND, Fit, shifts
 from tdgs_pipeline.core.findings import Finding, Span, merged
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Fault, Verdict
@@ -137,8 +137,8 @@ class Corrector:
     def _reverse(self, channel: Corrected, finding: Finding) -> list[tuple[Span, float]]:
         values, factor = channel.read(self._columns), -abs(finding.factor or 1)
         # A signal that was inverted about a pedestal would be moved far from its neighbours.
-        level = np.nanmean(self._sample[self._adjacent(channel.row, 2)])
-        before, after = (np.nanmean(np.square(each - level)) for each in (values / -factor, values / factor))
+        level = amounts.finite_mean(self._sample[self._adjacent(channel.row, 2)].ravel())
+        before, after = (np.nansum(np.square(each - level)) for each in (values / -factor, values / factor))
         is_sound = after < 2 * before and self._suits_its_place(values, values / factor, channel.row)
         return [(self._result.span, factor)] * bool(is_sound)
 
@@ -244,7 +244,8 @@ class Corrector:
             return False
         table /= np.where(ranges > 0, ranges, np.inf)[:, None]
         means = _binned(table, _BINS)
-        if Fit(means, np.ones(means.shape[1], dtype=bool)).strongest_trend(*UNSUSPECTED_TREND):
+        bins = np.ones(_BINS, dtype=bool)
+        if Fit(means, bins).strongest_trend(*UNSUSPECTED_TREND) or shifts(means, bins, UNSUSPECTED_SHIFT):
             return False
 
         def worst_misfit(row: int, when: Flags) -> float:

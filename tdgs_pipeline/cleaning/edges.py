@@ -1,8 +1,7 @@
-"""Where something sets in, to the sample: stretches of one value, leaps, and changes of level or variance."""
-
-from typing import NamedTuple
+"""Where something sets in, to the sample: leaps, and changes of level or variance."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.closeup import Closeup, Flags, Floats, quantile, ridge
@@ -10,36 +9,9 @@ from tdgs_pipeline.core.excerpt import Spans, runs
 
 _BLOCK = 32
 _FITTED_STEPS = 2048
-_SHORTEST_FLAT = 3
-
-
-class Flats(NamedTuple):
-    """Stretches of one value, among the samples at hand. `surprise` is -log of the chance of so many repeats there."""
-
-    places: Spans
-    surprise: Floats
-
-
-def flats(closeup: Closeup) -> Flats | None:
-    """Those that most partners do not share."""
-    raw = closeup.raw
-    repeats = raw[1:] == raw[:-1]
-    if np.count_nonzero(repeats) < _SHORTEST_FLAT - 1:
-        return None
-    places = runs(repeats) + np.array([0, 1])
-    lengths = closeup.columns[places[:, 1] - 1] - closeup.columns[places[:, 0]] + 1
-    places, lengths = places[lengths >= _SHORTEST_FLAT], lengths[lengths >= _SHORTEST_FLAT]
-    if not len(places):
-        return None
-    first, stop = places.T
-    # A coarse digitiser repeats values all the time, but a channel at its rail repeats only that one.
-    around = np.arange(_BLOCK)
-    sides = np.stack([first[:, None] - 2 - around, stop[:, None] + around]).clip(0, len(repeats) - 1)
-    chance = ((repeats[sides] & (raw[sides] != raw[first, None])).sum(axis=2).max(axis=0) + 0.5) / (_BLOCK + 1)
-    partners = closeup.values[1:]
-    shared = (partners[:, first] == partners[:, stop - 1]) & (partners[:, first] == partners[:, (first + stop) // 2])
-    alone = 2 * shared.sum(axis=0) <= len(partners)
-    return Flats(places[alone], ((1 - lengths) * np.log(chance))[alone])
+# The log likelihood per sample that a change must gain.
+CLEAR_CHANGE = 0.1
+_MEMORY = 8
 
 
 def robust_weights(changes: Floats) -> Floats:
@@ -140,3 +112,25 @@ def change_point(series: Floats) -> tuple[int, float]:
 def _running_variance(values: Floats) -> Floats:
     values, counts = values - values[0], np.arange(1, len(values) + 1)
     return np.maximum((values**2).cumsum() / counts - (values.cumsum() / counts) ** 2, 0)
+
+
+def step_place(values: Floats, size: float, earliest: int, latest: int) -> int:
+    """The first sample after a step of about this size in row 0 of (row, T) values.
+
+    The means on both sides place it roughly. An oscillation blurs that, but can be foretold from the samples before.
+    """
+    values = np.nan_to_num(values - np.nan_to_num(values[:, :1]))
+    changes = np.diff(values)
+    changes = changes[0] - robust_weights(changes) @ changes[1:]
+    level, count = np.concatenate([[0], changes.cumsum()]), values.shape[1]
+    ends = np.arange(max(earliest, 1), min(latest, count))
+    sums = (level - level.mean()).cumsum()[ends - 1]
+    rough = int(ends[(-np.sign(size) * sums / np.sqrt(ends * (count - ends))).argmax()])
+    if count < 12 * _MEMORY:
+        return rough
+    past = np.ascontiguousarray(sliding_window_view(changes, _MEMORY + 1).T[::-1])
+    whitening = np.concatenate([[1], -robust_weights(past[:, :: 1 + count // _FITTED_STEPS])])
+    matched = np.convolve(changes, np.correlate(whitening, whitening, "full"), "same") / (whitening @ whitening)
+    near = slice(max(rough - 1 - 4 * _MEMORY, 0), rough + 4 * _MEMORY)
+    best = near.start + int((matched[near] / size).argmax())
+    return best + 1 if matched[best] / size > 0.5 and abs(size) > 2 * matched.std() else rough

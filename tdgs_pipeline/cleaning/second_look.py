@@ -1,11 +1,13 @@
 """The findings of the flagged channels."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tdgs_pipeline.cleaning.closeup import Outline, columns_of
-from tdgs_pipeline.cleaning.examination import Examination, as_suspected, deserves_examination
+from tdgs_pipeline.cleaning.examination import as_suspected, deserves_examination, examine_channel
+from tdgs_pipeline.cleaning.inquiry import Inquiry
 from tdgs_pipeline.cleaning.suspicion import suspicions
 from tdgs_pipeline.cleaning.wiring import copied_row, swapped_row
 from tdgs_pipeline.core.excerpt import Spans
@@ -15,6 +17,8 @@ from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.similarity.brief import BriefFaults
 from tdgs_pipeline.similarity.compare import Comparison
 from tdgs_pipeline.similarity.survey import Survey
+
+_SWAP_LOOKALIKES = (Fault.SWAPPED, Fault.FOREIGN, Fault.UNKNOWN)
 
 
 def find_faults(
@@ -26,7 +30,7 @@ def find_faults(
     brief: BriefFaults,
     second_look: bool = True,
 ) -> tuple[tuple[Finding, ...], ...]:
-    """For each channel. Those that the classifier has not `flagged` have only their `brief` faults.
+    """For each channel. Those that the classifier has not `flagged` have only their `brief` faults, or a swap.
 
     Without the `second_look` no sample is read, and each flagged channel has one finding, made of whole bins.
     """
@@ -41,7 +45,8 @@ def find_faults(
                 gaps, jumps = survey.gaps[row], []
                 if second_look and deserves_examination(suspicion, row, gaps, outline):
                     known = {fault: columns_of(outline.excerpt, spans) for fault, spans in brief.get(row, {}).items()}
-                    found, jumps = Examination(outline, row, suspicion, gaps, known).run()
+                    inquiry = Inquiry(outline, row, suspicion, gaps)
+                    found, jumps = examine_channel(inquiry, known), inquiry.jumps
                 else:
                     found = as_suspected(suspicion, gaps, outline)
                 row_findings = []
@@ -52,6 +57,10 @@ def find_faults(
                     partner = _partner(fault, row, survey, outline)
                     row_findings.append(Finding(fault, where.spans, where.intervals, partner, steps))
                 findings[row] = tuple(row_findings)
+    for row, (main, *_) in list(findings.items()):
+        if main.fault == Fault.SWAPPED and main.partner is not None:
+            others = (each for each in findings.get(main.partner, ()) if each.fault not in _SWAP_LOOKALIKES)
+            findings[main.partner] = (replace(main, partner=row), *others)
     return tuple(findings.get(row, ()) for row in range(len(verdicts)))
 
 

@@ -3,12 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tdgs_pipeline.cleaning.closeup import Flags, Floats, ridge
+from tdgs_pipeline.cleaning.edges import robust_weights
 from tdgs_pipeline.core.verdict import Fault
 
 # The least share of the misfit that a trend must explain, and that much as a root mean square.
 SUSPECTED_TREND, UNSUSPECTED_TREND = (0.4, 0.01), (0.8, 0.06)
+# A sudden shift against the changes nearby, the partners' changes there, and the channel's size.
+SUSPECTED_SHIFT, UNSUSPECTED_SHIFT = (5.0, 1.0, 0.12), (8.0, 2.0, 0.3)
 _FEWEST_BINS, _SHORTEST_TREND = 24, 4
 
 
@@ -62,6 +66,30 @@ class Fit:
         gains = np.where(possible, products[:, 0] ** 2 / np.maximum(novel, 1e-300), 0)
         shape, onset = divmod(int(gains.argmax()), gains.shape[1])
         return Trend(Fault.DRIFT if shape else Fault.JUMP, onset) if gains[shape, onset] > least_gain else None
+
+
+def shifts(means: Floats, usable: Flags, least: tuple[float, float, float]) -> list[tuple[int, float]]:
+    """The bins across which row 0 of (row, bin) means shifts for good while the other rows do not, and by how much."""
+    contrast, shared, least_size = least
+    changes = np.diff(means)
+    changes[~(np.isfinite(changes) & usable[1:] & usable[:-1])] = 0
+    if np.abs(changes[0]).max() < least_size / 2:
+        return []
+    unexplained = changes[0] - robust_weights(changes) @ changes[1:]
+    level = np.concatenate([[0], unexplained.cumsum()])
+    across, of_partners = level[2:] - level[:-2], np.abs(changes[1:, 1:] + changes[1:, :-1]).mean(axis=0)
+    around = sliding_window_view(np.pad(level, 5, mode="edge"), 11)[1:-1]
+    usual = np.sort(np.abs(np.diff(around)), axis=1)[:, 5]
+    lasting = np.sort(around[:, 6:9], axis=1)[:, 1] - np.sort(around[:, 2:5], axis=1)[:, 1]
+    sizes = np.abs(across)
+    is_shift = (sizes > np.maximum(least_size, np.maximum(contrast * usual, shared * of_partners))) & (
+        lasting / across > 0.6
+    )
+    found: dict[int, float] = {}
+    for index in sorted(np.flatnonzero(is_shift).tolist(), key=lambda index: -sizes[index]):
+        if not {index, index + 2} & found.keys():
+            found[index + 1] = float(across[index])
+    return sorted(found.items())
 
 
 def _from_here_on(rows: Floats) -> Floats:

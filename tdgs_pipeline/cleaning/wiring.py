@@ -6,8 +6,9 @@ from tdgs_pipeline.cleaning.closeup import Outline, course
 from tdgs_pipeline.core.excerpt import on_host
 from tdgs_pipeline.similarity.survey import Survey
 
-_SAME_NOISE = 0.9
-_CLEAR_GAIN = 0.1
+_SAME_NOISE = 0.6
+# In likeness to the neighbours, for each of the two. To accuse a channel that was judged correct takes more.
+_LEAST_GAIN, _LEAST_GAIN_OF_CORRECT = 0.01, 0.25
 
 
 def copied_row(row: int, survey: Survey) -> int | None:
@@ -17,7 +18,7 @@ def copied_row(row: int, survey: Survey) -> int | None:
     signs = np.sign(wiggles)
     likeness = np.abs(signs @ signs[row]) / np.maximum(np.abs(signs).sum(axis=1), max(1, np.abs(signs[row]).sum()))
     likeness[row] = 0
-    return int(likeness.argmax()) if likeness.max() > _SAME_NOISE - 0.3 else None
+    return int(likeness.argmax()) if likeness.max() > _SAME_NOISE else None
 
 
 def swapped_row(row: int, outline: Outline) -> int | None:
@@ -32,5 +33,6 @@ def swapped_row(row: int, outline: Outline) -> int | None:
     expected /= np.linalg.norm(expected, axis=1, keepdims=True) + 1e-300
     at_home = np.einsum("nb,nb->n", expected, courses)
     gains = np.stack([courses @ expected[row] - at_home[row], expected @ courses[row] - at_home])
-    best = int(np.where(gains.min(axis=0) > 0, gains.sum(axis=0), 0).argmax())
-    return best if gains[:, best].min() > 0 and gains[:, best].sum() > _CLEAR_GAIN else None
+    gains[:, ~np.isfinite(outline.mean).any(axis=1) | outline.skipped] = 0
+    is_clear = gains.min(axis=0) > np.where(is_correct[2:-2], _LEAST_GAIN_OF_CORRECT, _LEAST_GAIN)
+    return int(np.where(is_clear, gains.sum(axis=0), 0).argmax()) if is_clear.any() else None

@@ -99,6 +99,14 @@ def test_each_jump_is_listed_and_time_back_at_the_true_level_is_kept():
     assert (finding.steps, finding.spans) == ((3000, 5000, 9000, 9400), ((3000, 5000), (9000, 20_000)))
 
 
+def test_jumps_under_an_oscillation_of_their_own_size_are_placed():
+    signals = profile(samples=20_000)
+    signals[ROW, 6000:15_000] += 0.5 * np.sin(np.arange(9000) / 1.7) * np.hanning(9000)
+    signals[ROW, 9001:] += 0.6
+    signals[ROW, 12_345:] += 0.6
+    assert findings_of(signals, Fault.JUMP, [(8500, 20_000)])[0].steps == (9001, 12_345)
+
+
 def test_what_all_channels_do_is_no_second_fault():
     signals = profile(samples=3000)
     signals[:, 2000:] *= 1.6
@@ -142,6 +150,7 @@ def test_the_partner_of_a_swap_and_of_a_copy():
     signals = profile(16)
     signals[[ROW, 13]] = signals[[13, ROW]]
     assert findings_of(signals, Fault.SWAPPED, rows=(ROW, 13))[0].partner == 13
+    assert [each.partner for each in findings_of(signals, Fault.SWAPPED, rows=(13,))] == [13]
     assert findings_of(profile(16), Fault.SWAPPED)[0].partner is None
     assert findings_of(signals, Fault.DUPLICATE)[0].partner is None
     signals[ROW] = signals[9]
