@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.closeup import Flags, Floats, ridge
-from tdgs_pipeline.cleaning.regression import MIN_HEALTHY_SAMPLES, regress
+from tdgs_pipeline.cleaning.regression import MIN_HEALTHY_SAMPLES, regress, units_of
 
 WIDEST_MEAN = 512
 _REHEARSALS, _TRAINING_PLACES = 4, 400
@@ -42,7 +42,7 @@ def step_size(values: Floats, at: int, others: NDArray[np.intp]) -> Estimate:
     The means on both sides are compared, less the change that the other rows and the slopes nearby foretell. Short
     means suit a lively signal and long ones a noisy one, so the length that does best at other places is taken.
     """
-    absent = np.isnan(values).any(axis=0)
+    absent = np.isnan(values.sum(axis=0))
     centred = np.where(absent, 0, values - finite_mean(values))
     centred[0, at:] -= (first_guess := centred[0, at] - centred[0, at - 1]) * ~absent[at:]
     sums = np.pad(np.concatenate([centred, [~absent]]).cumsum(axis=1), ((0, 0), (1, 0)))
@@ -88,7 +88,7 @@ def _foretold(design: Floats, target: Floats, distances: Floats) -> Estimate:
 
 def gain_since(sample: Floats, after: Flags) -> Estimate:
     """The factor in row 0 of a (row, T) sample, against a fit on the time before. Closer partners come first."""
-    complete = np.isfinite(sample).all(axis=0)
+    sample, complete = sample / units_of(sample), np.isfinite(sample).all(axis=0)
     earlier, later = sample[:, complete & ~after], sample[:, complete & after]
     if (
         min(earlier.shape[1], later.shape[1] * 4) < MIN_HEALTHY_SAMPLES
@@ -110,7 +110,7 @@ def gain_among_neighbours(sample: Floats, row: int, correct: Flags) -> Estimate:
     for stencil in _STENCILS:
 
         def factor(centre: int, stencil: dict[int, float] = stencil) -> float:
-            expected = sum(weight * sample[centre + offset] for offset, weight in stencil.items())
+            expected = np.array(list(stencil.values())) @ sample[[centre + offset for offset in stencil]]
             return _ratio(sample[centre], expected) if likeness(sample[centre], expected) > _SAME_SHAPE else np.nan
 
         reach = max(stencil)

@@ -62,7 +62,7 @@ def ridge(design: Floats, target: Floats, penalty: float = 1e-4) -> Floats:
     gram = design @ design.T
     gram.flat[:: len(gram) + 1] *= 1 + penalty
     gram.flat[:: len(gram) + 1] += 1e-300
-    return np.linalg.solve(gram, design @ target)
+    return np.asarray(np.linalg.solve(gram, design @ target), dtype=np.float64)
 
 
 class Outline:
@@ -156,7 +156,9 @@ class Closeup:
             stand_ins = np.repeat(outline.mean[self.rows][:, unread], 2, axis=1)
             stand_ins[0, ::2], stand_ins[0, 1::2] = outline.high[self.row, unread], outline.low[self.row, unread]
             places = (outline.bounds[unread] - [0, 1]).ravel()
-            pieces, columns, done = [], [], 0
+            pieces: list[Floats] = []
+            columns: list[NDArray[np.int64]] = []
+            done = 0
             for start, stop in joined(spans).tolist():
                 before = slice(done, done := int(places.searchsorted(start)))
                 pieces += stand_ins[:, before], read_rows(outline.excerpt, self.rows, slice(start, stop))

@@ -65,7 +65,8 @@ def find_flats(inquiry: Inquiry) -> None:
             inquiry.add(Fault.CLIP, closeup.spans_at(runs(raw == rail)))
             chosen &= ~on_rail
     for index in np.flatnonzero(chosen)[np.argsort(-flat.surprise[chosen])][:_MOST_FLATS].tolist():
-        if fault := _name_flat(inquiry, *flat.places[index].tolist(), suspected[index]):
+        first, stop = flat.places[index].tolist()
+        if fault := _name_flat(inquiry, first, stop, suspected[index]):
             inquiry.add(fault, spans[index : index + 1])
 
 

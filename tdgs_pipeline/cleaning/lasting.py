@@ -4,7 +4,7 @@ import numpy as np
 
 from tdgs_pipeline.cleaning.closeup import Flags, Floats, quantile
 from tdgs_pipeline.cleaning.edges import CLEAR_CHANGE, change_point, step_place
-from tdgs_pipeline.cleaning.inquiry import SLACK, Inquiry, overlaps
+from tdgs_pipeline.cleaning.inquiry import RESTLESS_KINDS, SLACK, Inquiry, overlaps
 from tdgs_pipeline.cleaning.suspicion import NOWHERE
 from tdgs_pipeline.cleaning.trends import (
     SUSPECTED_SHIFT,
@@ -51,7 +51,7 @@ def find_lasting(inquiry: Inquiry) -> None:
 def _apart(inquiry: Inquiry, leaps: list[int]) -> list[int]:
     """Those that touch no fault found so far."""
     columns = inquiry.closeup.columns[np.array(leaps, dtype=np.intp) + 1]
-    touching = overlaps(columns[:, None] + [-2, 2], inquiry.so_far())
+    touching = overlaps(columns[:, None] + np.array([-2, 2]), inquiry.so_far())
     return [leap for leap, touches in zip(leaps, touching, strict=True) if not touches]
 
 
@@ -60,7 +60,7 @@ def _hidden_jumps(inquiry: Inquiry) -> list[int]:
     outline, closeup = inquiry.outline, inquiry.closeup
     if outline.bin_width < 4:
         return []
-    others = [spans for fault, spans in inquiry.found.items() if fault != Fault.NOISE]
+    others = [spans for fault, spans in inquiry.found.items() if fault not in RESTLESS_KINDS]
     taken = np.concatenate([*others, np.array(inquiry.jumps, dtype=np.int64)[:, None] + np.array([-1, 1])])
     least = SUSPECTED_SHIFT if inquiry.kind == Fault.JUMP else UNSUSPECTED_SHIFT
     columns = []

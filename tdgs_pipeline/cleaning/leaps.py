@@ -28,7 +28,7 @@ def find_spikes(inquiry: Inquiry) -> dict[int, bool]:
     widths = excursions[:, 1] - excursions[:, 0]
     is_spike = (widths > 0) & ((widths <= 3) | (counter > 0.5) | (inquiry.kind == Fault.SPIKES))
     columns = closeup.columns[places + 1]
-    suspected = overlaps(columns[:, None] + [-inquiry.slack, inquiry.slack], inquiry.rough) > 0
+    suspected = overlaps(columns[:, None] + np.array([-inquiry.slack, inquiry.slack]), inquiry.rough) > 0
     if inquiry.kind == Fault.SPIKES:
         # Beside a clear spike, the partners' own activity is no excuse.
         top = sizes[is_spike & faint].max(initial=0)

@@ -37,6 +37,15 @@ class Attempt:
     rmse: float = np.nan
     r2: float = np.nan
 
+    def in_units(self, units: Floats, row: int) -> "Attempt":
+        """For the signals themselves, if it was made on rows that were divided by these (N,) units."""
+        fit, unit = self.predictor, float(units[row])
+        if fit:
+            fit = Predictor(
+                fit.weights * unit / units, fit.offsets * unit, (fit.levels[0] * unit, fit.levels[1] * unit)
+            )
+        return Attempt(fit, self.refusal, self.rmse * unit, self.r2)
+
 
 def attempt(sample: Floats, channel: int, faulty: NDArray[np.bool_], correct: NDArray[np.bool_]) -> Attempt:
     """Fit a channel on an (N, T) sample of the masked signals, given its faulty columns and the correct rows."""

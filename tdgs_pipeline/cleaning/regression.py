@@ -40,6 +40,12 @@ class Regression:
         return float(np.sqrt((FOLDS - 1) * predictions.var(axis=0).mean()))
 
 
+def units_of(sample: Floats) -> Floats:
+    """(N, 1) sizes to divide the rows by, so that their squares neither overflow nor vanish."""
+    largest = np.fmax.reduce(np.abs(sample), axis=1, keepdims=True, initial=0)
+    return np.where(largest > 0, largest, 1)
+
+
 def regress(partners: Floats, target: Floats) -> Regression:
     """Fit a (T,) target that is not constant on (N, T) partners, all finite and in time order.
 

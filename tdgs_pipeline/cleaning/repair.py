@@ -10,6 +10,7 @@ from tdgs_pipeline.cleaning.closeup import Floats, examined, inside
 from tdgs_pipeline.cleaning.corrections import Corrected, Correction, Corrector
 from tdgs_pipeline.cleaning.masks import fill_masked, masked_dtype
 from tdgs_pipeline.cleaning.predictor import NO_HEALTHY_SAMPLES, Attempt, Predictor, attempt
+from tdgs_pipeline.cleaning.regression import units_of
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES
 from tdgs_pipeline.core.verdict import Verdict
@@ -89,9 +90,10 @@ def fill_repaired(signals: Any, corrected: Any, rebuilt: Any, result: Result) ->
                 attempts[channel.row] = Attempt()
         judged = ~inside(np.array(result.unexamined, dtype=np.int64), np.array(columns))
         sample, indices, correct = sample[:, judged], np.array(columns)[judged], result.having(Verdict.CORRECT)
+        sample /= (units := units_of(sample))
         for row in rows:
             faulty = inside(np.array(result.spans[row], dtype=np.int64), indices) & ~np.isfinite(sample[row])
-            attempts[row] = attempt(sample, row, faulty, correct)
+            attempts[row] = attempt(sample, row, faulty, correct).in_units(units[:, 0], row)
     predictors = {row: tried.predictor for row, tried in enumerate(attempts) if tried.predictor}
     for row in predictors.keys() - _write_rebuilt(signals, rebuilt, result, predictors):
         attempts[row] = replace(attempts[row], refusal="its partners have no samples there")

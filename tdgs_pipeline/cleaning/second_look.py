@@ -53,7 +53,7 @@ def find_faults(
                 for fault, spans in found.items():
                     is_whole = spans[0, 1] - spans[0, 0] == outline.length
                     where = everywhere if is_whole else Finding.on(shot, fault, _in_record(spans, shot, outline))
-                    steps = tuple(outline.excerpt.in_record(jumps).tolist()) if fault == Fault.JUMP and jumps else ()
+                    steps = tuple(outline.excerpt.in_record(np.array(jumps)).tolist()) if fault == Fault.JUMP else ()
                     partner = _partner(fault, row, survey, outline)
                     row_findings.append(Finding(fault, where.spans, where.intervals, partner, steps))
                 findings[row] = tuple(row_findings)

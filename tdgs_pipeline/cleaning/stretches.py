@@ -34,7 +34,7 @@ def find_noise(inquiry: Inquiry) -> None:
     edges = np.concatenate([inquiry.so_far(), inquiry.closeup.columns[inquiry.leaps, None] + np.array([0, 2])])
     clean = ~outline.bins_of(edges - np.array([outline.bin_width, 0]))
     # A dropout or a low gain is calmer than health.
-    calm = np.fmax(*(quantile(unrest[bins], 0.3) for bins in (clean, clean & ~inquiry.suspect)))
+    calm = np.fmax(quantile(unrest[clean], 0.3), quantile(unrest[clean & ~inquiry.suspect], 0.3))
     loud &= clean & (unrest > _LOUD * calm)
     cores = [(first, stop) for first, stop in joined(runs(loud), SLACK).tolist() if loud[first:stop].sum() >= 3]
     bins = np.zeros_like(loud)
@@ -100,7 +100,7 @@ def find_still_stretches(inquiry: Inquiry) -> None:
             steps = inquiry.outline.step[inquiry.row]
             # A fast oscillation has steady means too.
             if is_baseline or quantile(steps[bins], 0.75) < 3 * quantile(steps[~bins], 0.5):
-                inquiry.add(fault, _sharpened(inquiry, *span.tolist(), fault))
+                inquiry.add(fault, _sharpened(inquiry, int(span[0]), int(span[1]), fault))
 
 
 def _sharpened(inquiry: Inquiry, start: int, stop: int, fault: Fault) -> Spans:

@@ -35,6 +35,12 @@ def test_a_fault_is_rebuilt_to_the_noise_and_nothing_else_changes(scale):
     assert repair.signals[~repair.rebuilt].tobytes() == truth[~repair.rebuilt].tobytes()
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_any_unit_serves(scale):
+    truth = mixed_signals(dtype=np.float64)
+    assert np.abs(repair_of(truth * scale).signals / scale - truth).max() < 0.1
+
+
 def test_blocks_do_not_change_the_repair():
     with small_blocks():
         blocked = repair_of(mixed_signals())

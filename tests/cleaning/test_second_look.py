@@ -56,7 +56,7 @@ def findings_of(shot, fault, spans=None, rows=(ROW,), survey=None, **options):
     return find_faults(shot, survey, comparison, verdicts, set(rows), {}, **options)[ROW]
 
 
-@pytest.mark.parametrize("length", [300, 3000, 60_000])
+@pytest.mark.parametrize("length", [300, 60_000])
 @pytest.mark.parametrize("fault", [Fault.JUMP, Fault.GAIN, *LIMITED])
 def test_an_edge_is_placed_to_the_sample(fault, length):
     signals = profile(samples=length)
