@@ -8,6 +8,7 @@ constant. docs/repair.md describes each measure.
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, permutations
 from pathlib import Path
 
@@ -193,7 +194,11 @@ def corrections(path: Path, options: argparse.Namespace, rng: np.random.Generato
         for kind in CORRECTED:
             signals, size = healthy.copy(), extent(healthy[row])
             spoil(signals, row, kind, *times[1:3], size, rng)
-            mended = repair(clean(signals))
+            result = clean(signals)
+            # Rebuilding the other flagged channels would only cost time.
+            verdicts = np.array(result.verdicts, dtype=object)
+            verdicts[result.incorrect & (np.arange(len(signals)) != row)] = Verdict.UNJUDGED
+            mended = repair(replace(result, verdicts=tuple(verdicts)))
             if (done := mended.corrected[row]).any():
                 misses, steps = mended.signals[row] - healthy[row], done[1:] & ~mended.rebuilt[row, :-1]
                 changes = np.sqrt(np.nanmean(np.diff(misses)[steps] ** 2) / np.mean(np.diff(healthy[row])[steps] ** 2))
