@@ -157,12 +157,12 @@ class Closeup:
             stand_ins[0, ::2], stand_ins[0, 1::2] = outline.high[self.row, unread], outline.low[self.row, unread]
             places = (outline.bounds[unread] - [0, 1]).ravel()
             pieces: list[Floats] = []
-            columns: list[NDArray[np.int64]] = []
+            columns: list[NDArray[Any]] = []
             done = 0
             for start, stop in joined(spans).tolist():
                 before = slice(done, done := int(places.searchsorted(start)))
-                pieces += stand_ins[:, before], read_rows(outline.excerpt, self.rows, slice(start, stop))
-                columns += places[before], np.arange(start, stop)
+                pieces += [stand_ins[:, before], read_rows(outline.excerpt, self.rows, slice(start, stop))]
+                columns += [places[before], np.arange(start, stop)]
             stored = np.concatenate([*pieces, stand_ins[:, done:]], axis=1)
             self.columns = np.concatenate([*columns, places[done:]])
             self.adjacent = np.diff(self.columns) == 1
