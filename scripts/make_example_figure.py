@@ -13,7 +13,7 @@ from tdgs_pipeline.simulation.faults import plant
 
 FIGURE = Path(__file__).resolve().parents[1] / "docs" / "example.png"
 FAULTS = {4: "jump", 11: "stuck", 18: "spikes"}
-SEED = 2
+SEED = 5
 
 
 def main() -> None:
