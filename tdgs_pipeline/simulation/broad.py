@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from tdgs_pipeline.simulation import waveforms
-from tdgs_pipeline.simulation.recording import recorded
+from tdgs_pipeline.simulation.electronics import any_recording
 from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform, wander
 
 
@@ -42,6 +42,12 @@ class _Geometry:
         chosen = self.per_camera(0, 1)
         return np.where((chosen > 0.5) | (chosen == chosen.max()), chosen / chosen.max(), 0)
 
+    def fading(self) -> Trace:
+        """A factor that falls smoothly toward one end of some cameras, whose last chords miss the plasma."""
+        place = np.where(self.per_camera(0, 1) < 0.5, self.place, 1 - self.place)
+        depth = np.minimum(self.per_camera(-2, 4.5).clip(0), 0.45 * self.size)
+        return np.exp(-depth * np.sin(np.pi / 2 * place ** self.per_camera(0.8, 2.5)) ** 2)
+
     def narrow(self, path: Trace) -> Trace:
         """(N, T) view of a source a few rows wide, whose position follows `path`."""
         width = log_uniform(self.rng, 0.4, 4) / self.size
@@ -61,7 +67,12 @@ def broad_array(rng: Generator, channels: int | None = None, samples: int | None
         signals += _impulses(geometry, samples) * signals.std(1, keepdims=True)
     if rng.random() < 0.5:
         signals *= np.exp(geometry.per_camera(-1, 1) * rng.uniform(0, 1.5))[:, None]
-    return recorded(signals, geometry.camera, rng)
+    if rng.random() < 0.25:
+        signals *= geometry.fading()[:, None]
+    if rng.random() < 0.04:
+        # Chords on both sides of a symmetric plasma.
+        signals = signals + rng.choice([1, rng.uniform(0.7, 1)]) * signals[::-1]
+    return any_recording(signals, geometry.camera, rng)
 
 
 def idle_array(rng: Generator, channels: int, samples: int) -> Trace:
@@ -200,5 +211,6 @@ def _impulses(geometry: _Geometry, samples: int) -> Trace:
         start = rng.integers(samples - width)
         ringing = rng.standard_normal(width) + rng.uniform(0, 1) * rng.standard_normal((len(events), width))
         size = strength * rng.lognormal(0, 0.7) * np.exp(rng.uniform(0.2, 1) * geometry.smooth(1.5))
+        size *= rng.lognormal(0, rng.choice([0, 0, 0.7]), len(size))
         events[:, start : start + width] += size[:, None] * ringing * np.exp(-np.linspace(0, 3, width))
     return events

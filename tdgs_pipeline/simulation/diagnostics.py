@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from tdgs_pipeline.simulation import magnetics, profile_diagnostics
-from tdgs_pipeline.simulation.acquisition import acquire
 from tdgs_pipeline.simulation.discharge import Discharge, random_discharge
+from tdgs_pipeline.simulation.electronics import Electronics
 from tdgs_pipeline.simulation.waveforms import log_uniform
 
 
@@ -41,7 +41,9 @@ class Diagnostic:
         samples = samples or round(log_uniform(rng, 200, 3000))
         discharge = random_discharge(rng, samples, disruption=disruption, edge_bursts=edge_bursts)
         ideal = self.ideal(hardware, rng, discharge, channels)
-        return acquire(hardware, rng, ideal, self.noise_range, self.gain_scatter)
+        noise, scatter = log_uniform(hardware, *self.noise_range), self.gain_scatter * log_uniform(hardware, 0.1, 1)
+        electronics = Electronics(noise=noise, most_noise=0.4, drift=0.03, gain_scatter=scatter)
+        return electronics.record(ideal, np.zeros(channels, np.intp), hardware, rng)
 
 
 DIAGNOSTICS: dict[str, Diagnostic] = {

@@ -1,33 +1,39 @@
-"""Each kind of fault, as a function from a healthy trace to a faulty one, sized by that trace."""
+"""Each fault that needs no second channel, as a function from a healthy trace to a faulty one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
 
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.simulation import waveforms
-from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform
+from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform, noise_level
 
 
 @dataclass(frozen=True)
 class Healthy:
-    """A finite trace, with its standard deviation and the size of its sample-to-sample noise.
+    """A finite trace, with the size that its fault is measured by and that of its sample-to-sample noise.
 
-    `alone` is False when other channels get the same fault.
+    `alone` is False when other channels get the same fault. What differs between them is drawn from `apart`.
     """
 
     values: Trace
     size: float
     noise: float
     alone: bool
+    apart: Generator
 
     @classmethod
-    def of(cls, values: Trace, alone: bool) -> "Healthy":
+    def of(cls, values: Trace, alone: bool, apart: Generator) -> "Healthy":
         size = float(values.std()) or float(abs(values[0])) or 1.0
-        # Second differences of white noise have a mean magnitude of twice its deviation.
-        return cls(values, size, min(size, float(np.abs(np.diff(values, 2)).mean()) / 2), alone)
+        return cls(values, size, min(size, noise_level(values)), alone, apart)
+
+    def hiss(self, rng: Generator) -> Trace:
+        """Noise of unit size. Channels with one fault mostly have their own."""
+        shared = np.random.default_rng(rng.integers(2**62))
+        return waveforms.noise(shared if rng.random() < 0.3 else self.apart, len(self))[0]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -70,7 +76,10 @@ def _height(trace: Healthy, rng: Generator, low: float, high: float, faintest: f
 def _jump(trace: Healthy, rng: Generator) -> Trace:
     changed = trace.values.copy()
     height = _height(trace, rng, 0.5, 8, faintest=0.15)
-    for _ in range(rng.choice([1, 1, 1, 2, 3])):
+    if rng.random() < 0.5:
+        # Chords that lose the beam together lose different numbers of fringes.
+        height *= trace.apart.choice([1, 1, 2, 3, -1, -2])
+    for _ in range(rng.choice([1, 1, 1, 1, 1, 2, 2, 3, 8])):
         changed[_onset(rng, len(trace))] += either_sign(rng) * height * rng.uniform(0.8, 1.3)
     return changed
 
@@ -80,7 +89,9 @@ def _dead(trace: Healthy, rng: Generator) -> Trace:
     floor = rng.choice(
         [0, min(trace.noise, 0.3 * trace.size), trace.size * log_uniform(rng, 1e-4, 0.2)], p=(0.1, 0.3, 0.6)
     )
-    return level + floor * waveforms.noise(rng, len(trace))[0]
+    humming = rng.random() < (0.2 if trace.alone else 0.6)
+    hum = humming * trace.size * log_uniform(rng, 0.01, 1) * waveforms.hum(rng, len(trace))
+    return level + floor * trace.hiss(rng) + hum
 
 
 def _stuck(trace: Healthy, rng: Generator) -> Trace:
@@ -91,12 +102,24 @@ def _stuck(trace: Healthy, rng: Generator) -> Trace:
 
 def _dropout(trace: Healthy, rng: Generator) -> Trace:
     baseline = rng.choice(np.r_[0, trace.values[: len(trace) // 50 + 1].mean(), np.quantile(trace.values, 0.02)])
-    floor = baseline + rng.choice([0, trace.noise, 0.01 * trace.size]) * rng.random() * rng.standard_normal(len(trace))
+    floor = baseline + rng.choice([0, trace.noise, 0.01 * trace.size]) * rng.random() * trace.hiss(rng)
+    if rng.random() < (0.3 if trace.alone else 0.6):
+        floor = baseline + log_uniform(rng, 0.03, 0.45) * (trace.values - baseline)
+    if rng.random() < (0.08 if trace.alone else 0.25):
+        return _cut_off(trace, floor, rng)
     changed = trace.values.copy()
     for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
         span = _interval(rng, len(trace), 0.03) if rng.random() < 0.85 else _onset(rng, len(trace))
         changed[span] = floor[span]
     return changed
+
+
+def _cut_off(trace: Healthy, floor: Trace, rng: Generator) -> Trace:
+    """A dropout with soft edges, which lie a little differently in each channel, as in an ECE cut-off."""
+    span, softness = _interval(rng, len(trace), 0.1), len(trace) * log_uniform(rng, 0.003, 0.04)
+    shrink = rng.choice([0, 0.2]) * trace.apart.random() * (span.stop - span.start)
+    depth = np.minimum(np.arange(len(trace)) - span.start, span.stop - np.arange(len(trace))) - shrink
+    return trace.values + (depth / softness).clip(0, 1) * (floor - trace.values)
 
 
 def _clip(trace: Healthy, rng: Generator) -> Trace:
@@ -124,7 +147,7 @@ def _noise(trace: Healthy, rng: Generator) -> Trace:
     level = log_uniform(rng, 0.2, 3) if rng.random() < 0.8 else log_uniform(rng, 3, 100)
     audible = min(trace.noise * rng.uniform(5, 10), trace.size * rng.uniform(1, 3))
     level = max(trace.size * level, audible, 3 * trace.noise)
-    hiss = waveforms.noise(rng, len(trace))[0]
+    hiss = trace.hiss(rng)
     if rng.random() < 0.2:
         hiss *= np.exp(0.6 * waveforms.wander(rng, len(trace), rng.uniform(3, 40))[0])
     return trace.plus(_any_span(rng, len(trace), whole=0.6), level * hiss)
@@ -142,15 +165,19 @@ def _drift(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _pickup(trace: Healthy, rng: Generator) -> Trace:
-    angle = np.linspace(0, 2 * np.pi * log_uniform(rng, 7, max(8, len(trace) / 2.2)), len(trace)) + rng.uniform(0, 6.3)
-    wave = np.sin(angle)
-    if rng.random() < 0.35:
-        wave += rng.random() * np.sin(2 * angle + rng.uniform(0, 6.3)) + rng.random() * np.sin(3 * angle) / 2
+    wave = waveforms.hum(rng, len(trace))
     level = log_uniform(rng, 0.45, 3) if rng.random() < 0.8 else log_uniform(rng, 3, 30)
+    if rng.random() < 0.25:
+        # A clock that leaks in: pulses every few samples.
+        period = int(log_uniform(rng, 2, max(3, min(200, len(trace) / 8))))
+        pulses = (np.arange(len(trace)) + rng.integers(period)) % period < rng.choice([1, period // 2])
+        wave, level = either_sign(rng) * 2 * (pulses - pulses.mean()), log_uniform(rng, 0.2, 3)
     return trace.plus(_any_span(rng, len(trace), whole=0.8), max(level * trace.size, 2 * trace.noise) * wave)
 
 
 def _gain(trace: Healthy, rng: Generator) -> Trace:
+    if not trace.alone and rng.random() < 0.75:
+        return trace.values * log_uniform(rng, 4, rng.choice([40, 40, 40, 1000])) ** either_sign(rng)
     if rng.random() < 0.5:
         span = _onset(rng, len(trace))
         return trace.replaced(span, trace.values[span] * log_uniform(rng, 1.45, 4) ** either_sign(rng))
@@ -169,6 +196,11 @@ def _foreign(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _coarse(trace: Healthy, rng: Generator) -> Trace:
+    if rng.random() < 0.5:
+        # One of the digitiser's higher bits never changes.
+        weight = min(max(trace.size * log_uniform(rng, 0.15, 2), 5 * trace.noise), 2 * trace.size)
+        bit = np.floor(trace.values / weight + 2 * rng.random()) % 2
+        return trace.values + weight * (rng.integers(2) - bit)
     step = max(float(np.ptp(trace.values)) / log_uniform(rng, 1.5, 8), 0.5 * trace.size)
     origin = rng.choice([0, trace.values.min(), step * rng.random()])
     return origin + np.round((trace.values - origin) / step) * step
@@ -179,14 +211,29 @@ def _gap(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _unknown(trace: Healthy, rng: Generator) -> Trace:
-    """A sensor that answers far too slowly, or a stretch stored backwards."""
-    form = rng.random()
-    if form < 0.55:
+    """An amplifier that integrates, or a stretch stored backwards."""
+    if rng.random() < 0.7:
         return waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.01, 1)) * log_uniform(rng, 4, 100)
-    if form < 0.8:
-        return waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.15, 1))
     span = _interval(rng, len(trace), 0.35)
     return trace.replaced(span, trace.values[span][::-1])
+
+
+def _polarity(trace: Healthy, rng: Generator) -> Trace:
+    """Reversed before or after an offset was added."""
+    return rng.choice([0, 0, 0, 0, 2 * trace.values[:3].mean(), 2 * trace.values.mean()]) - trace.values
+
+
+def _delay(trace: Healthy, rng: Generator) -> Trace:
+    """A trigger that came late or early."""
+    lag = max(1, int(len(trace) * log_uniform(rng, 0.006, 0.2)))
+    direction = 1 if rng.random() < 0.75 else -1
+    modes: tuple[Literal["wrap", "edge", "reflect"], ...] = ("wrap", "edge", "reflect")
+    return np.pad(trace.values[::direction], (lag, 0), modes[rng.integers(3)])[: len(trace)][::direction]
+
+
+def _slow(trace: Healthy, rng: Generator) -> Trace:
+    slowed = waveforms.low_passed(trace.values, max(1, len(trace) * log_uniform(rng, 0.008, 0.6)))
+    return slowed + rng.choice([0, 0, min(trace.noise, 0.1 * trace.size)]) * trace.hiss(rng)
 
 
 MAKERS: dict[Fault, Callable[[Healthy, Generator], Trace]] = {
@@ -204,4 +251,7 @@ MAKERS: dict[Fault, Callable[[Healthy, Generator], Trace]] = {
     Fault.COARSE: _coarse,
     Fault.GAP: _gap,
     Fault.UNKNOWN: _unknown,
+    Fault.POLARITY: _polarity,
+    Fault.DELAY: _delay,
+    Fault.SLOW: _slow,
 }

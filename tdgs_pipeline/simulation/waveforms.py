@@ -24,6 +24,11 @@ def standardised(traces: Trace) -> Trace:
     return centred / (centred.std(-1, keepdims=True) + 1e-30)
 
 
+def noise_level(trace: Trace) -> float:
+    """The deviation of white noise, whose second differences have a mean magnitude of twice that."""
+    return float(np.abs(np.diff(trace, 2)).mean()) / 2
+
+
 def low_passed(traces: Trace, samples: float) -> Trace:
     """The response of a first-order filter with this time constant, settled on the first sample."""
     memory = np.exp(-1 / samples)
@@ -97,7 +102,7 @@ def steps(rng: Generator, length: int) -> Trace:
 def bursts(rng: Generator, length: int) -> Trace:
     count = int(log_uniform(rng, 1, 80))
     kicks = np.zeros(length)
-    first, last = np.sort(rng.integers(1, length, 2))
+    first, last = np.sort(rng.integers(1, length, 2)) if rng.random() < 0.5 else (1, length - 1)
     kicks[rng.integers(first, last + 1, count)] = rng.lognormal(0, 0.5, count)
     response = low_passed(kicks, log_uniform(rng, 0.2, length / (8 * count) + 1))
     return response / response.max()
@@ -107,6 +112,18 @@ def phase(rng: Generator, length: int, most_cycles: float) -> Trace:
     """In radians, at a steady or wandering frequency."""
     pace = np.exp(rng.choice([0, 0.05, 0.4]) * wander(rng, length, 2)[0])
     return 2 * np.pi * (rng.random() + log_uniform(rng, 1.5, most_cycles) * np.cumsum(pace) / pace.sum())
+
+
+def hum(rng: Generator, length: int) -> Trace:
+    """A steady tone of about unit amplitude, at times with overtones."""
+    angle = np.linspace(0, 2 * np.pi * log_uniform(rng, 7, max(8, length / 2.2)), length) + rng.uniform(0, 6.3)
+    if rng.random() < 0.35:
+        return (
+            np.sin(angle)
+            + rng.random() * np.sin(2 * angle + rng.uniform(0, 6.3))
+            + rng.random() * np.sin(3 * angle) / 2
+        )
+    return np.sin(angle)
 
 
 def periodic(rng: Generator, length: int) -> Trace:

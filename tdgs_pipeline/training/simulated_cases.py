@@ -10,6 +10,7 @@ from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.simulation.broad import broad_array, idle_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.simulation.faults import Planted, plant_faults
+from tdgs_pipeline.simulation.lookalikes import quiet_time, shared_interference, with_local_physics
 from tdgs_pipeline.simulation.waveforms import Trace, log_uniform
 from tdgs_pipeline.training.examples import TrainingShot
 
@@ -17,6 +18,7 @@ from tdgs_pipeline.training.examples import TrainingShot
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
 _IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
+_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE = 0.025, 0.14, 0.07
 
 
 def healthy_array(rng: Generator) -> Trace:
@@ -32,24 +34,59 @@ def healthy_array(rng: Generator) -> Trace:
         signals = list(DIAGNOSTICS.values())[rng.integers(len(DIAGNOSTICS))](rng, channels, samples)
         if rng.random() < _WINDOWED_SHARE:
             start = int(signals.shape[1] * rng.uniform(0.1, 0.45))
-            return signals[:, start : start + max(36, int(signals.shape[1] * rng.uniform(0.2, 0.5)))]
-        return signals
-    return broad_array(rng, channels, samples)
+            signals = signals[:, start : start + max(36, int(signals.shape[1] * rng.uniform(0.2, 0.5)))]
+    else:
+        signals = broad_array(rng, channels, samples)
+    return with_local_physics(signals, rng)
+
+
+def unrelated_rows(rng: Generator) -> Trace:
+    """An array whose rows come from many different discharges."""
+    channels, samples = int(log_uniform(rng, 4, rng.choice([16, 40, 120]))), int(log_uniform(rng, 100, 1200))
+    count, instrument = min(channels, int(rng.integers(7, 17))), int(rng.integers(2**62))
+    if rng.random() < 0.6:
+        diagnostic = list(DIAGNOSTICS.values())[rng.integers(len(DIAGNOSTICS))]
+        shots = [diagnostic(rng, channels, samples, hardware=np.random.default_rng(instrument)) for _ in range(count)]
+    else:
+        shots = [broad_array(rng, channels, samples) for _ in range(count)]
+        shots = [shot / np.median(shot.std(1) + 1e-30) * np.sign(shot.mean()) for shot in shots]
+    rows = np.arange(channels)
+    places = rows if rng.random() < 0.6 else rng.permutation(rows)
+    return np.stack(shots)[rows % count if rng.random() < 0.5 else rng.permutation(rows % count), places]
 
 
 def simulated_case(rng: Generator) -> TrainingShot:
     if rng.random() < _IDLE_SHARE:
         idle = idle_array(rng, int(log_uniform(rng, 3, 64)), int(log_uniform(rng, 60, 12_000)))
         planted = plant_faults(idle, rng, share=rng.choice([0, 0.1]))
-        return replace(TrainingShot.of_planted(planted), labels=np.full(len(idle), UNKNOWN, np.int8), has_signal=False)
+        return replace(_unlabelled(planted), has_signal=False)
+    if rng.random() < _UNRELATED_SHARE:
+        planted = plant_faults(unrelated_rows(rng), rng, share=0)
+        return replace(_unlabelled(planted), agrees=False)
     signals = healthy_array(rng)
     planted = _with_faults((signals / np.abs(signals).max()).astype(np.float32), rng)
+    if rng.random() < _PADDED_SHARE and signals.shape[1] < _LONG:
+        planted = _padded(planted, rng)
+    if rng.random() < _INTERFERED_SHARE:
+        planted.signals[:] += shared_interference(np.nan_to_num(planted.signals).clip(-9, 9), rng)
     if rng.random() < _RAGGED_SHARE:
         # Records that start late or end early are healthy.
         for row in np.flatnonzero((rng.random(len(signals)) < 0.2) & ~planted.incorrect):
             cut = int(signals.shape[1] * log_uniform(rng, 0.02, 0.45)) + 1
             planted.signals[row, slice(cut) if rng.random() < 0.3 else slice(-cut, None)] = np.nan
     return TrainingShot.of_planted(planted)
+
+
+def _unlabelled(planted: Planted) -> TrainingShot:
+    return replace(TrainingShot.of_planted(planted), labels=np.full(len(planted.faults), UNKNOWN, np.int8))
+
+
+def _padded(planted: Planted, rng: Generator) -> Planted:
+    """With a quiet lead-in and tail, which the survey may or may not find long enough to trim."""
+    added = int(planted.signals.shape[1] * log_uniform(rng, 0.15, 6))
+    quiet, lead = quiet_time(np.nan_to_num(planted.signals), added, rng), int(rng.integers(added + 1))
+    signals = np.hstack([quiet[:, :lead], planted.signals, quiet[:, lead:]], dtype=np.float32)
+    return Planted(signals, planted.faults, np.pad(planted.mask, ((0, 0), (lead, added - lead))))
 
 
 def _with_faults(signals: Trace, rng: Generator) -> Planted:

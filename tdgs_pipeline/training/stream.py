@@ -13,7 +13,7 @@ from tdgs_pipeline.training.examples import Tensors, TrainingShot, make_batch, m
 from tdgs_pipeline.training.settings import TrainingSettings
 
 # Repeats of an example are spread over about this many batches.
-_MIXED_BATCHES = 24
+_MIXED_BATCHES = 80
 
 
 @dataclass

@@ -40,7 +40,7 @@ def enclosure_columns(partners: Partners, sizes: Tensor) -> Columns:
     single = {
         "step_in": squash(opening[0]),
         "step_out": squash(-closing[0]),
-        "matched_step": (-opening[0] * closing[0]).clamp(min=0).sqrt(),
+        "matched_step": (-opening[0] * closing[0]).clamp(min=0).sqrt().log1p(),
         "noise_step_in": squash(opening[1]),
         "noise_step_out": squash(-closing[1]),
         "correlation_in": opening[2],

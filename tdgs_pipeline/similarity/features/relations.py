@@ -114,6 +114,6 @@ def _lags(traces: Traces, partners: Partners) -> Columns:
     lag = (strength * 40).softmax(2) @ shifts
     return {
         each("lag_{}", _LAG_REFERENCES): squash(lag).T,
-        each("gain_by_lag_{}", _LAG_REFERENCES): 6 * (closeness(strength.amax(2)) - closeness(unshifted)).T,
+        each("gain_by_lag_{}", _LAG_REFERENCES): squash(20 * (closeness(strength.amax(2)) - closeness(unshifted))).T,
         each("skew_{}", _LAG_REFERENCES): squash(8 * (late - early) * unshifted).T,
     }
