@@ -55,7 +55,10 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
     copies = _copies(evidence, encoding.correct)
 
     def diagnose(rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
-        known_kinds, bins = classifier.diagnose(features, encoding, everyone[rows])
+        known_kinds, bins = (
+            classifier.kinds(encoding.state[rows]),
+            classifier.locate(features, encoding, everyone[rows]),
+        )
         kinds = known_kinds.new_full((len(rows), len(_KINDS)), -_CERTAIN)
         kinds[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = known_kinds
         kinds[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)

@@ -190,7 +190,6 @@ class ContextClassifier(nn.Module):
         one, other = encoding.correct[rows] + pair_term, encoding.correct[others] + pair_term
         return functional.logsigmoid(one) + functional.logsigmoid(other)
 
-    def diagnose(self, features: Features, encoding: Encoding, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of the kind of fault, (row, kind), and of the affected bins, (row, bin)."""
-        state = encoding.state[rows]
-        return self.kinds(state), self.locator(features.courses[rows], encoding.detail.index_select(0, rows), state)
+    def locate(self, features: Features, encoding: Encoding, rows: Tensor) -> Tensor:
+        """(row, bin) logits of the bins that a fault affects."""
+        return self.locator(features.courses[rows], encoding.detail.index_select(0, rows), encoding.state[rows])

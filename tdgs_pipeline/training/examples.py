@@ -86,7 +86,7 @@ def make_example(shot: TrainingShot, architecture: Architecture, rng: Generator)
         "affected": torch.from_numpy(affected[evidence.rows]),
         "has_signal": torch.full((count,), float(shot.has_signal)),
         "agrees": torch.full((count,), float(shot.agrees and shot.has_signal)),
-        # Draws the faulty channels that are diagnosed, so that one board does not take every place.
+        # Draws the faulty channels whose faults are located, so that one board does not take every place.
         "lots": torch.from_numpy(rng.random(count, np.float32)),
     }
 

@@ -12,8 +12,8 @@ from tdgs_pipeline.similarity.model import Classifier
 from tdgs_pipeline.training.examples import Tensors
 
 _WEIGHTS = {"pairs": 0.5, "channels": 1.0, "kinds": 0.08, "intervals": 0.15, "signal": 0.1, "agreement": 0.1}
-# One in this many channels of a batch is diagnosed.
-_DIAGNOSED = 10
+# One in this many channels of a batch has its fault located, which is the costliest head.
+_LOCATED = 24
 
 
 def losses(classifier: Classifier, batch: Tensors) -> dict[str, Tensor]:
@@ -25,14 +25,14 @@ def losses(classifier: Classifier, batch: Tensors) -> dict[str, Tensor]:
     features = Features(*every_feature, feature_names()).only(classifier.feature_names)
     encoding = classifier.encode(features, batch["familiarity"], functional.one_hot(batch["array"]).T.float())
     rows = torch.arange(len(labels), device=labels.device)[:, None]
-    diagnosed = torch.where(batch["kinds"] == UNKNOWN, 2, batch["lots"]).argsort()[: len(labels) // _DIAGNOSED]
-    kinds = _kind_numbers(classifier.kind_names).to(labels.device)[batch["kinds"][diagnosed]]
-    kind_logits, bin_logits = classifier.diagnose(features, encoding, diagnosed)
+    kinds = _kind_numbers(classifier.kind_names).to(labels.device)[batch["kinds"]]
+    located = torch.where(kinds == UNKNOWN, 2, batch["lots"]).argsort()[: len(labels) // _LOCATED]
+    kind_logits, bin_logits = classifier.kinds(encoding.state), classifier.locate(features, encoding, located)
     terms = {
         "pairs": _pair_loss(classifier.log_similarity(encoding, rows, others, batch["pairs"]), labels, others),
         "channels": _mean(_binary(encoding.correct, labels == CORRECT), labels != UNKNOWN),
         "kinds": _mean(functional.cross_entropy(kind_logits.float(), kinds.clamp(min=0), reduction="none"), kinds >= 0),
-        "intervals": _mean(_binary(bin_logits, batch["affected"][diagnosed]).mean(1), kinds >= 0),
+        "intervals": _mean(_binary(bin_logits, batch["affected"][located]).mean(1), kinds[located] >= 0),
         "agreement": _mean(_binary(encoding.agreement, batch["agrees"] > 0), batch["agrees"] != UNKNOWN),
         "signal": _mean(_binary(encoding.signal, batch["has_signal"] > 0), batch["has_signal"] != UNKNOWN),
     }
