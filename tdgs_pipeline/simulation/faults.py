@@ -65,14 +65,17 @@ def plant_faults(
     share: float | None = None,
     kinds: Sequence[Fault | str] | None = None,
     rows: Sequence[int] | None = None,
+    board: int | None = None,
 ) -> Planted:
     """A copy of `signals` with random faults in a `share` of the channels, or of the given `rows`.
 
-    Now and then a board of neighbours, or several scattered channels, get the same fault. Wiring faults go only where
-    one shot can show them. Unless `kinds` are given, a few channels get a second fault, and are known by their first.
+    Now and then several channels get the same fault: scattered ones, or a `board` of so many neighbours. Wiring faults
+    go only where one shot can show them. Unless `kinds` are given, a few channels get a second fault on top, and are
+    known by their first.
     """
     candidates = np.arange(len(signals)) if rows is None else np.asarray(rows, dtype=np.intp)
-    board = int(log_uniform(rng, 2, 2 + min(40, len(candidates) / 3))) if rng.random() < 0.4 else 0
+    if board is None:
+        board = int(log_uniform(rng, 2, 2 + min(40, len(candidates) / 3))) if rng.random() < 0.4 else 0
     spare = board if share is None else 0
     if share is None:
         share = rng.choice([0, rng.uniform(0.01, 0.18), rng.uniform(0.18, 0.45)], p=(0.2, 0.68, 0.12))
