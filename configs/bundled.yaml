@@ -1,11 +1,11 @@
 # The bundled model: from scratch, on the simulator alone.
 
-architecture: {classifier: context, width: 32}
+architecture: {classifier: context, width: 32, sweeps: 2}
 # Faults are about three times as frequent in the simulator as in real shots, which the cut makes up for.
 operating_point: {degree: 1, cut: 0.3}
-rounds: 12
-steps_per_round: 1000
+rounds: 10
+steps_per_round: 1500
 channels_per_step: 768
-repeats: 2
+repeats: 4
 learning_rate: 0.004
 precision: bf16-mixed

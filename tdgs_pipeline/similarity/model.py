@@ -148,8 +148,11 @@ class Model:
 
 
 def load_model(path: Path | str | None = None) -> Model:
-    """Open a model file, or the bundled model. Raises ModelError for a file that is not a sound model."""
-    if path is None:
+    """Open a model file, or the bundled model for None or "bundled".
+
+    Raises ModelError for a file that is not a sound model.
+    """
+    if path is None or (str(path) == "bundled" and not Path(path).is_file()):
         return _bundled()
     if not Path(path).is_file():
         raise ModelError(f"{path}: {'is a folder, not a model file' if Path(path).is_dir() else 'no such file'}.")

@@ -49,8 +49,10 @@ class _Geometry:
         return np.exp(-depth * np.sin(np.pi / 2 * place ** self.per_camera(0.8, 2.5)) ** 2)
 
     def narrow(self, path: Trace) -> Trace:
-        """(N, T) view of a source a few rows wide, whose position follows `path`."""
+        """(N, T) view of a source whose position follows `path`. It is a few rows wide, or fills part of a camera."""
         width = log_uniform(self.rng, 0.4, 4) / self.size
+        if self.rng.random() < 0.3:
+            width = np.maximum(self.per_camera(0.1, 0.6), 1 / self.size)
         centre = self.per_camera(0, 1)[:, None] + self.per_camera(-1, 1)[:, None] * path
         distance = ((self.place[:, None] - centre) / width[:, None]).astype(np.float32)
         return self.seen_by_some()[:, None] * np.exp(-np.minimum(distance**2, 50))
@@ -62,7 +64,7 @@ def broad_array(rng: Generator, channels: int | None = None, samples: int | None
     samples = samples or int(log_uniform(rng, 100, 400) if rng.random() < 0.4 else log_uniform(rng, 400, 5000))
     geometry = _Geometry.draw(rng, channels)
     families = (_emission, _fields, _modes, _one_shape, _flat_top)
-    signals = families[rng.choice(len(families), p=(0.46, 0.29, 0.1, 0.07, 0.08))](geometry, samples)
+    signals = families[rng.choice(len(families), p=(0.5, 0.27, 0.1, 0.06, 0.07))](geometry, samples)
     if rng.random() < 0.25:
         signals += _impulses(geometry, samples) * signals.std(1, keepdims=True)
     if rng.random() < 0.5:
@@ -102,15 +104,24 @@ def _emission(geometry: _Geometry, samples: int) -> Trace:
     modulation = (weights * strengths) @ courses
     profile = np.exp(rng.uniform(0, 1) * geometry.smooth(rng.uniform(0.3, 1.3)))[:, None]
     signals = profile * main * (modulation + np.sqrt(modulation**2 + 1))
+    for _ in range(rng.choice([0, 0, 0, 1, 2, 3])):
+        signals *= _other_stage(geometry, samples)
     for _ in range(rng.choice([0, 0, 1, 2, 3, 5])):
         moves = rng.random() < 0.6
         path = log_uniform(rng, 0.03, 0.5) * wander(rng, samples, rng.uniform(1, 6))[0] if moves else np.zeros(1)
-        course = waveforms.bump(rng, samples) if rng.random() < 0.6 else waveforms.activity(rng, samples)
+        course = (waveforms.bump, waveforms.activity, waveforms.stage)[rng.integers(3)](rng, samples)
         course = course * (main if rng.random() < 0.6 else main.mean())
         signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path) * course * profile
     if rng.random() < 0.3:
         signals += _terminal_flash(geometry, samples) * profile
     return signals
+
+
+def _other_stage(geometry: _Geometry, samples: int) -> Trace:
+    """A factor: for a time the plasma has another shape, which brightens some parts of each camera and dims others."""
+    rng = geometry.rng
+    profile = rng.normal(0, 0.5) + geometry.per_camera(-0.5, 0.5) + 0.7 * geometry.smooth(rng.uniform(0.3, 1.5))
+    return 1 + np.expm1(log_uniform(rng, 0.25, 1.5) * profile)[:, None] * waveforms.stage(rng, samples)
 
 
 def _terminal_flash(geometry: _Geometry, samples: int) -> Trace:
@@ -144,6 +155,14 @@ def _fields(geometry: _Geometry, samples: int) -> Trace:
     for _ in range(rng.choice([0, 0, 1, 2])):
         local = geometry.narrow(np.zeros(1)) * waveforms.source(rng, samples)
         signals += either_sign(rng) * log_uniform(rng, 0.03, 0.8) * np.median(size) * local
+    if len(signals) >= 12 and rng.random() < 0.35:
+        # The plasma current itself, which the nearest sensors see far better, and which may end at once.
+        distance = (geometry.place - geometry.per_camera(0.1, 0.9)) / np.maximum(
+            geometry.per_camera(0.1, 0.4), 1.5 / geometry.size
+        )
+        current = waveforms.stage(rng, samples) * np.exp(0.5 * wander(rng, samples, rng.uniform(2, 12))[0])
+        nearness = geometry.seen_by_some() * np.exp(-(distance**2))
+        signals += either_sign(rng) * log_uniform(rng, 0.5, 6) * np.median(size) * nearness[:, None] * current
     if len(signals) >= 6 and rng.random() < 0.4:
         signals += _near_a_coil(geometry, samples) * np.median(size)
     return np.gradient(signals, axis=1) if rng.random() < 0.12 else signals

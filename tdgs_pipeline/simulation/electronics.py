@@ -31,7 +31,10 @@ class Electronics:
             signals += np.minimum(reach, 0.35 * size) * (drift - drift[:, :1])
         if hardware.random() < 0.2:
             signals = waveforms.low_passed(signals, 0.4 * (min(samples, 5000) / 80 + 2.5) ** hardware.random())
-        signals *= hardware.lognormal(0, self.gain_scatter, size.shape)
+        signals *= (
+            hardware.lognormal(0, self.gain_scatter, size.shape)
+            ** hardware.uniform(0.3, 1.2, camera[-1] + 1)[camera, None]
+        )
         if hardware.random() < 0.25:
             step = np.quantile(size, 0.2) * log_uniform(hardware, 0.001, 0.12)
             step = min(step, size.min())
@@ -78,7 +81,7 @@ def any_recording(signals: Trace, camera: NDArray[np.intp], rng: Generator) -> T
         signals *= np.where(rng.random(size.shape) < reversed_share, -1, 1)
     elif wiring < 0.15:
         signals *= rng.choice([-1, 1], camera[-1] + 1)[camera, None]
-    if rng.random() < 0.12:
+    if rng.random() < 0.14:
         signals = signals[_other_order(len(signals), rng)]
     return signals if rng.random() < 0.85 else -signals
 

@@ -178,7 +178,7 @@ def _pickup(trace: Healthy, rng: Generator) -> Trace:
 def _gain(trace: Healthy, rng: Generator) -> Trace:
     if not trace.alone and rng.random() < 0.75:
         return trace.values * log_uniform(rng, 4, rng.choice([40, 40, 40, 1000])) ** either_sign(rng)
-    if rng.random() < 0.5:
+    if rng.random() < 0.4:
         span = _onset(rng, len(trace))
         return trace.replaced(span, trace.values[span] * log_uniform(rng, 1.45, 4) ** either_sign(rng))
     factor = log_uniform(rng, 2.2, 6) if rng.random() < 0.65 else log_uniform(rng, 6, rng.choice([40, 1e5]))

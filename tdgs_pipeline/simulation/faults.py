@@ -14,12 +14,12 @@ from tdgs_pipeline.simulation.wiring import Likeness, copied
 
 # How often each kind strikes one channel, scattered channels alike, and a board of neighbours.
 _LONE_ODDS = dict.fromkeys(Fault, 1.0) | {
-    Fault.GAIN: 2.8, Fault.JUMP: 1.3, Fault.DEAD: 0.8, Fault.GAP: 0.1, Fault.UNKNOWN: 0.4, Fault.DUPLICATE: 0.6,
+    Fault.GAIN: 4.5, Fault.JUMP: 1.3, Fault.DEAD: 0.8, Fault.GAP: 0.1, Fault.UNKNOWN: 0.4, Fault.DUPLICATE: 0.6,
     Fault.SWAPPED: 1.3, Fault.POLARITY: 1.3,
 }  # fmt: skip
 _ALIKE_ODDS = _LONE_ODDS | {Fault.GAIN: 0.7, Fault.POLARITY: 0.2, Fault.SWAPPED: 0, Fault.DUPLICATE: 0}
 _BOARD_ODDS = dict.fromkeys(Fault, 0.0) | {
-    Fault.GAIN: 3.5, Fault.DROPOUT: 2.5, Fault.DEAD: 1.6, Fault.DELAY: 2, Fault.JUMP: 1.6, Fault.PICKUP: 1.2,
+    Fault.GAIN: 4.5, Fault.DROPOUT: 2.5, Fault.DEAD: 1.6, Fault.DELAY: 2, Fault.JUMP: 1.6, Fault.PICKUP: 1.2,
     Fault.CLIP: 0.8, Fault.STUCK: 0.6, Fault.NOISE: 0.6, Fault.SLOW: 0.5, Fault.DUPLICATE: 0.5, Fault.SPIKES: 0.3,
     Fault.COARSE: 0.3, Fault.DRIFT: 0.1,
 }  # fmt: skip
@@ -75,7 +75,7 @@ def plant_faults(
     """
     candidates = np.arange(len(signals)) if rows is None else np.asarray(rows, dtype=np.intp)
     if board is None:
-        board = int(log_uniform(rng, 2, 2 + min(40, len(candidates) / 3))) if rng.random() < 0.4 else 0
+        board = int(log_uniform(rng, 2, 2 + min(40, len(candidates) / 3))) if rng.random() < 0.33 else 0
     spare = board if share is None else 0
     if share is None:
         share = rng.choice([0, rng.uniform(0.01, 0.18), rng.uniform(0.18, 0.45)], p=(0.2, 0.68, 0.12))

@@ -12,7 +12,7 @@ _SPARSE = 24
 def with_local_physics(signals: Trace, rng: Generator) -> Trace:
     """Healthy (N, T) signals, to which some of these are added by chance."""
     signals = signals.astype(np.float64)
-    while rng.random() < 0.2 and len(signals) > 4:
+    while rng.random() < 0.24 and len(signals) > 4:
         signals += _local_source(signals, rng)
     if len(signals) <= _SPARSE and rng.random() < 0.2:
         _strike_one_sensor(signals, rng)
@@ -46,14 +46,15 @@ def quiet_time(signals: Trace, samples: int, rng: Generator) -> Trace:
 def _local_source(signals: Trace, rng: Generator) -> Trace:
     """Bursts, a glow or a mode that a few neighbours see. Unlike a board's fault, it fades from row to row."""
     channels, samples = signals.shape
-    centre, width = rng.uniform(0, channels - 1), log_uniform(rng, 0.75, 4)
+    centre = rng.uniform(0, channels - 1) if rng.random() < 0.85 else rng.choice([0.0, channels - 1])
+    width = log_uniform(rng, 0.7, max(2.5, channels / 12))
     distance = np.abs(np.arange(channels) - centre) / width
     profile = np.exp(-0.5 * distance**2) if rng.random() < 0.8 else np.exp(-distance)
     form = rng.random()
     if form < 0.65:
-        course = waveforms.bursts(rng, samples)
-    elif form < 0.85:
-        course = waveforms.bump(rng, samples)
+        course = waveforms.bursts(rng, samples) * (1 + rng.choice([0, 0, 0.3]) * rng.standard_normal(signals.shape))
+    elif form < 0.9:
+        course = (waveforms.stage if width > 1.3 and rng.random() < 0.6 else waveforms.bump)(rng, samples)
     else:
         course = waveforms.activity(rng, samples) * np.sin(waveforms.phase(rng, samples, samples / 4)) / 2
     middle = signals[round(centre)]

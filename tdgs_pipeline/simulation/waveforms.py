@@ -79,6 +79,14 @@ def discharge(rng: Generator, length: int) -> Trace:
     return rise * fall * np.exp(rng.uniform(0, 0.5) * wander(rng, length, rng.uniform(1, 10))[0])
 
 
+def stage(rng: Generator, length: int) -> Trace:
+    """1 during one stage of the discharge and else 0, as before the plasma is diverted. It may switch at once."""
+    t, start, duration = _clock(length), rng.uniform(-0.15, 0.9), log_uniform(rng, 0.12, 0.8)
+    return expit((t - start) / log_uniform(rng, 0.001, 0.05)) * expit(
+        (start + duration - t) / log_uniform(rng, 0.001, 0.05)
+    )
+
+
 def bump(rng: Generator, length: int) -> Trace:
     distance = (_clock(length) - rng.random()) / log_uniform(rng, 0.008, 0.25)
     return np.exp(-(np.abs(distance) ** rng.uniform(1, 4)))
