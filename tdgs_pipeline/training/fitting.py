@@ -5,7 +5,7 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from typing import Any
 import torch
 from lightning.fabric import Fabric
 from lightning.fabric.plugins.environments import LightningEnvironment
-from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim import AdamW, Muon, Optimizer
@@ -25,10 +24,9 @@ from tqdm import tqdm
 from tdgs_pipeline.core.errors import SettingsError
 from tdgs_pipeline.similarity.model import Classifier, Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
-from tdgs_pipeline.training.examples import TrainingShot
 from tdgs_pipeline.training.losses import losses
 from tdgs_pipeline.training.settings import TrainingSettings
-from tdgs_pipeline.training.stream import Round
+from tdgs_pipeline.training.stream import DrawShot, Round
 
 _WARM_UP_STEPS = 40
 _DECAYING_SHARE = 0.7
@@ -43,7 +41,7 @@ class Fitting:
     """Trains a copy of the model's classifier from the last round in `checkpoints`, and leaves its results there."""
 
     model: Model
-    draw_shot: Callable[[Generator], TrainingShot]
+    draw_shot: DrawShot
     settings: TrainingSettings
     seed: int
     checkpoints: Checkpoints
@@ -95,7 +93,8 @@ class Fitting:
                 print(f"{where}: loss {loss_sum / settings.steps_per_round:.4f}, {left_s:.0f} s left", file=sys.stderr)
 
     def _batches(self, finished: int, rank: int) -> Iterator[dict[str, NDArray[Any]]]:
-        batches = Round(self.draw_shot, self.model.architecture, self.settings, (self.seed, finished, rank))
+        early = finished < self.settings.rounds // 5
+        batches = Round(self.draw_shot, self.model.architecture, self.settings, (self.seed, finished, rank), early)
         yield from DataLoader(batches, batch_size=None, num_workers=self.settings.workers, collate_fn=_as_arrays)
 
 

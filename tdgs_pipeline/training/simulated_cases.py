@@ -18,12 +18,12 @@ from tdgs_pipeline.training.examples import TrainingShot
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
 _IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
+_LARGE_BOARD_SHARE = 0.11
 _UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE = 0.02, 0.14, 0.09
 
 
-def healthy_array(rng: Generator) -> Trace:
-    channels = samples = None
-    size = rng.random()
+def healthy_array(rng: Generator, channels: int | None = None, samples: int | None = None) -> Trace:
+    size = 1 if channels else rng.random()
     if size < _LONG_SHARE:
         channels, samples = int(log_uniform(rng, 4, 24)), int(log_uniform(rng, _LONG, 60_000))
         if rng.random() < 0.08:
@@ -55,7 +55,10 @@ def unrelated_rows(rng: Generator) -> Trace:
     return np.stack(shots)[rows % count if rng.random() < 0.5 else rng.permutation(rows % count), places]
 
 
-def simulated_case(rng: Generator) -> TrainingShot:
+def simulated_case(rng: Generator, early: bool = False) -> TrainingShot:
+    """`early` in a training from scratch there are fewer large boards, which are the hardest lesson."""
+    if not early and rng.random() < _LARGE_BOARD_SHARE:
+        return TrainingShot.of_planted(_large_board(rng))
     if rng.random() < _IDLE_SHARE:
         idle = idle_array(rng, int(log_uniform(rng, 3, 64)), int(log_uniform(rng, 60, 12_000)))
         planted = plant_faults(idle, rng, share=rng.choice([0, 0.1]))
@@ -75,6 +78,15 @@ def simulated_case(rng: Generator) -> TrainingShot:
             cut = int(signals.shape[1] * log_uniform(rng, 0.02, 0.45)) + 1
             planted.signals[row, slice(cut) if rng.random() < 0.3 else slice(-cut, None)] = np.nan
     return TrainingShot.of_planted(planted)
+
+
+def _large_board(rng: Generator) -> Planted:
+    """A large array, mostly with a board whose channels keep a plausible shape, and some lone faults of such kinds."""
+    signals = healthy_array(rng, int(rng.uniform(36, 130)), int(log_uniform(rng, 130, 700)))
+    board = int(rng.uniform(5, min(34, len(signals) / 3))) if rng.random() < 0.75 else 0
+    kinds = [Fault.GAIN, Fault.DROPOUT, *([Fault.DELAY, Fault.JUMP] if rng.random() < 0.3 else [])]
+    share = board / len(signals) + rng.uniform(0, 0.04)
+    return plant_faults((signals / np.abs(signals).max()).astype(np.float32), rng, share, kinds, board=board)
 
 
 def _unlabelled(planted: Planted) -> TrainingShot:

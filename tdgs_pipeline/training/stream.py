@@ -12,6 +12,9 @@ from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.training.examples import Tensors, TrainingShot, make_batch, make_example
 from tdgs_pipeline.training.settings import TrainingSettings
 
+# From random numbers, and whether the run is in its first fifth.
+DrawShot = Callable[[Generator, bool], TrainingShot]
+
 # Repeats of an example are spread over about this many batches.
 _MIXED_BATCHES = 80
 
@@ -20,10 +23,11 @@ _MIXED_BATCHES = 80
 class Round(IterableDataset[Tensors]):
     """The batches of one round, which depend only on `seed`, so that a resumed run sees what an unbroken one does."""
 
-    draw_shot: Callable[[Generator], TrainingShot]
+    draw_shot: DrawShot
     architecture: Architecture
     settings: TrainingSettings
     seed: tuple[int, ...]
+    early: bool = False
 
     def __iter__(self) -> Iterator[Tensors]:
         worker = get_worker_info()
@@ -43,7 +47,7 @@ class Round(IterableDataset[Tensors]):
         room = self.settings.channels_per_step * min(_MIXED_BATCHES, 1 + self.settings.steps_per_round // 10)
         while True:
             while room > 0:
-                if example := make_example(self.draw_shot(rng), self.architecture, rng):
+                if example := make_example(self.draw_shot(rng, self.early), self.architecture, rng):
                     waiting += [example] * self.settings.repeats
                     room -= len(example["labels"]) * self.settings.repeats
             chosen = waiting.pop(rng.integers(len(waiting)))
