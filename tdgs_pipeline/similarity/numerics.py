@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,12 +15,16 @@ def each(pattern: str, parts: Iterable[str]) -> str:
     return " ".join(map(pattern.format, parts))
 
 
+def ordered(values: Tensor, dim: int) -> Tensor:
+    """Sorted, with NaN last. On a CPU NumPy does that many times as fast, having no indices to keep."""
+    return torch.from_numpy(np.sort(values.numpy(), dim)) if values.is_cpu else values.sort(dim).values
+
+
 def median(values: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    """The lower median of the values that are not NaN."""
-    if values.is_cpu:
-        return values.nanmedian(dim, keepdim).values
-    # On CUDA, `median(dim)` raises when the caller has asked for deterministic algorithms.
-    return values.nanquantile(0.5, dim, keepdim, interpolation="lower")
+    """The lower median of the values that are not NaN. PyTorch's raises on CUDA under deterministic algorithms."""
+    present = values.shape[dim] - values.isnan().sum(dim, keepdim=True)
+    middle = ordered(values, dim).gather(dim, (present - 1).clamp_(min=0) >> 1)
+    return middle if keepdim else middle.squeeze(dim)
 
 
 def squash(values: Tensor) -> Tensor:

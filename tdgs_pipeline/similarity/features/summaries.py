@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tdgs_pipeline.similarity.cells import BINS
-from tdgs_pipeline.similarity.numerics import Columns, change, each, log, median, mix, squash, typical
+from tdgs_pipeline.similarity.numerics import Columns, change, each, log, median, mix, ordered, squash, typical
 from tdgs_pipeline.similarity.partners import ADJACENT, CLOSEST, FITS, Partners
 from tdgs_pipeline.similarity.traces import Traces
 
@@ -50,7 +50,7 @@ def summary_columns(traces: Traces, partners: Partners, sizes: Tensor) -> Column
     spectrum = torch.view_as_real(torch.fft.rfft(residuals[CLOSEST])[:, 4:]).square().sum(2)
     ramp = torch.linspace(-1.7, 1.7, BINS, device=sizes.device)
     misfits = typical(residuals)[..., 0].T
-    spacing = traces.high.sort(1).values.diff(dim=1)
+    spacing = ordered(traces.high, 1).diff(dim=1)
     shape = torch.cat(
         [
             sizes[:, 1:] - sizes[:, :1],
