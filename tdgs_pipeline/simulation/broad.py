@@ -10,12 +10,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from tdgs_pipeline.simulation import waveforms
-from tdgs_pipeline.simulation.electronics import any_recording
+from tdgs_pipeline.simulation.electronics import Electronics, any_recording
 from tdgs_pipeline.simulation.waveforms import Trace, either_sign, log_uniform, wander
 
 
 @dataclass(frozen=True)
-class _Geometry:
+class Geometry:
     """Rows in consecutive cameras. `place` runs from 0 to 1 across each camera, which has `size` rows."""
 
     rng: Generator
@@ -24,8 +24,9 @@ class _Geometry:
     size: NDArray[np.intp]
 
     @classmethod
-    def draw(cls, rng: Generator, channels: int) -> "_Geometry":
-        cameras = 1 if rng.random() < 0.35 else int(rng.integers(1, min(6, max(1, channels // 4)) + 1))
+    def draw(cls, rng: Generator, channels: int, cameras: int | None = None) -> "Geometry":
+        if cameras is None:
+            cameras = 1 if rng.random() < 0.35 else int(rng.integers(1, min(6, max(1, channels // 4)) + 1))
         sizes = 3 + rng.multinomial(max(0, channels - 3 * cameras), rng.dirichlet(np.full(cameras, 6.0)))
         camera = np.repeat(np.arange(cameras), sizes)[:channels]
         return cls(rng, camera, np.concatenate([np.linspace(0, 1, size) for size in sizes])[:channels], sizes[camera])
@@ -62,7 +63,7 @@ def broad_array(rng: Generator, channels: int | None = None, samples: int | None
     """(N, T) healthy signals: random sources, seen through random geometry and random electronics."""
     channels = channels or int(log_uniform(rng, 3, 9) if rng.random() < 0.2 else log_uniform(rng, 8, 130))
     samples = samples or int(log_uniform(rng, 100, 400) if rng.random() < 0.4 else log_uniform(rng, 400, 5000))
-    geometry = _Geometry.draw(rng, channels)
+    geometry = Geometry.draw(rng, channels)
     families = (_emission, _fields, _modes, _one_shape, _flat_top)
     signals = families[rng.choice(len(families), p=(0.5, 0.27, 0.1, 0.06, 0.07))](geometry, samples)
     if rng.random() < 0.25:
@@ -75,6 +76,15 @@ def broad_array(rng: Generator, channels: int | None = None, samples: int | None
         # Chords on both sides of a symmetric plasma.
         signals = signals + rng.choice([1, rng.uniform(0.7, 1)]) * signals[::-1]
     return any_recording(signals, geometry.camera, rng)
+
+
+def coil_array(rng: Generator, channels: int, samples: int) -> Trace:
+    """(N, T) quiet, smooth magnetic sensors, of which a few see a coil that the others do not."""
+    geometry = Geometry.draw(rng, channels)
+    signals = waveforms.low_passed(_fields(geometry, samples), samples * log_uniform(rng, 0.002, 0.05))
+    signals += _near_a_coil(geometry, samples) * np.median(signals.std(1))
+    electronics = Electronics(log_uniform(rng, 1e-4, 0.01), 0.4, 0.03, log_uniform(rng, 0.005, 0.1))
+    return electronics.record(signals, geometry.camera, rng, rng)
 
 
 def idle_array(rng: Generator, channels: int, samples: int) -> Trace:
@@ -92,7 +102,7 @@ def idle_array(rng: Generator, channels: int, samples: int) -> Trace:
     return np.round(signals / rng.uniform(0.3, 3)) if rng.random() < 0.25 else signals
 
 
-def _emission(geometry: _Geometry, samples: int) -> Trace:
+def _emission(geometry: Geometry, samples: int) -> Trace:
     """Positive signals with a peaked profile and local sources, as chords and radiometers see."""
     rng = geometry.rng
     main = waveforms.discharge(rng, samples) if rng.random() < 0.75 else np.exp(0.5 * waveforms.red_noise(rng, samples))
@@ -113,18 +123,18 @@ def _emission(geometry: _Geometry, samples: int) -> Trace:
         course = course * (main if rng.random() < 0.6 else main.mean())
         signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path) * course * profile
     if rng.random() < 0.3:
-        signals += _terminal_flash(geometry, samples) * profile
+        signals += terminal_flash(geometry, samples) * profile
     return signals
 
 
-def _other_stage(geometry: _Geometry, samples: int) -> Trace:
+def _other_stage(geometry: Geometry, samples: int) -> Trace:
     """A factor: for a time the plasma has another shape, which brightens some parts of each camera and dims others."""
     rng = geometry.rng
     profile = rng.normal(0, 0.5) + geometry.per_camera(-0.5, 0.5) + 0.7 * geometry.smooth(rng.uniform(0.3, 1.5))
     return 1 + np.expm1(log_uniform(rng, 0.25, 1.5) * profile)[:, None] * waveforms.stage(rng, samples)
 
 
-def _terminal_flash(geometry: _Geometry, samples: int) -> Trace:
+def terminal_flash(geometry: Geometry, samples: int) -> Trace:
     """A brief, huge emission at the record's start or end, as at breakdown or a disruption."""
     rng = geometry.rng
     moment = (samples - 1) * rng.choice([1, 1, rng.uniform(0.6, 1), rng.uniform(0, 0.1)])
@@ -132,7 +142,7 @@ def _terminal_flash(geometry: _Geometry, samples: int) -> Trace:
     return log_uniform(rng, 0.5, 25) * np.exp(rng.uniform(0.1, 0.9) * geometry.smooth(1.5))[:, None] * flash
 
 
-def _fields(geometry: _Geometry, samples: int) -> Trace:
+def _fields(geometry: Geometry, samples: int) -> Trace:
     """Sums of sources with weights of either sign, as magnetic sensors see."""
     rng = geometry.rng
     count = int(log_uniform(rng, 2, 25))
@@ -168,7 +178,7 @@ def _fields(geometry: _Geometry, samples: int) -> Trace:
     return np.gradient(signals, axis=1) if rng.random() < 0.12 else signals
 
 
-def _near_a_coil(geometry: _Geometry, samples: int) -> Trace:
+def _near_a_coil(geometry: Geometry, samples: int) -> Trace:
     """A smooth source that few sensors see, in mirrored pairs that see it almost alike."""
     rng, channels = geometry.rng, len(geometry.place)
     pairs = int(rng.integers(1, min(4, channels // 4) + 1))
@@ -181,7 +191,7 @@ def _near_a_coil(geometry: _Geometry, samples: int) -> Trace:
     return either_sign(rng) * log_uniform(rng, 0.5, 6) * weights[:, None] * course
 
 
-def _modes(geometry: _Geometry, samples: int) -> Trace:
+def _modes(geometry: Geometry, samples: int) -> Trace:
     """Travelling waves that come and go, over an optional slow signal."""
     rng = geometry.rng
     signals = np.zeros((len(geometry.place), samples))
@@ -197,7 +207,7 @@ def _modes(geometry: _Geometry, samples: int) -> Trace:
     return signals
 
 
-def _one_shape(geometry: _Geometry, samples: int) -> Trace:
+def _one_shape(geometry: Geometry, samples: int) -> Trace:
     """One time course in every channel, perhaps arriving a little later in each."""
     rng = geometry.rng
     course = waveforms.standardised(waveforms.source(rng, samples))
@@ -208,7 +218,7 @@ def _one_shape(geometry: _Geometry, samples: int) -> Trace:
     return (delayed + rng.choice([0, 2, 10])) * np.exp(rng.uniform(0, 0.4) * geometry.smooth(1))[:, None]
 
 
-def _flat_top(geometry: _Geometry, samples: int) -> Trace:
+def _flat_top(geometry: Geometry, samples: int) -> Trace:
     """A short window on a steady plasma: a profile of levels, and fluctuations that many channels barely show."""
     rng = geometry.rng
     levels = np.exp(rng.uniform(0.2, 1.2) * geometry.smooth(rng.uniform(0.3, 1)))[:, None]
@@ -220,7 +230,7 @@ def _flat_top(geometry: _Geometry, samples: int) -> Trace:
     return levels + log_uniform(rng, 0.005, 0.3) * levels ** rng.uniform(0.2, 1) * (shared + hiss)
 
 
-def _impulses(geometry: _Geometry, samples: int) -> Trace:
+def _impulses(geometry: Geometry, samples: int) -> Trace:
     """A few sharp events that reach all channels at once, each with a size and shape of its own."""
     rng = geometry.rng
     events = np.zeros((len(geometry.place), samples))

@@ -60,7 +60,7 @@ def any_recording(signals: Trace, camera: NDArray[np.intp], rng: Generator) -> T
     if rng.random() < 0.25:
         signals = signals + _turbulence(size, samples, rng)
     if rng.random() < 0.25:
-        signals = signals + _hum(size, camera, samples, rng)
+        signals = signals + supply_hum(size, camera, samples, rng)
     if rng.random() < 0.2:
         signals = signals + log_uniform(rng, 0.05, 10) * size * (rng.normal() + rng.standard_normal(size.shape))
     electronics = Electronics(
@@ -102,7 +102,7 @@ def _turbulence(size: Trace, samples: int, rng: Generator) -> Trace:
     return size * strength * waveforms.activity(rng, samples) * eddies
 
 
-def _hum(size: Trace, camera: NDArray[np.intp], samples: int, rng: Generator) -> Trace:
+def supply_hum(size: Trace, camera: NDArray[np.intp], samples: int, rng: Generator) -> Trace:
     """Weak interference from power supplies, which every channel picks up to some degree."""
     angle = waveforms.phase(rng, samples, samples / 2) * 3
     lag = rng.choice([0, 3]) * rng.standard_normal(size.shape)

@@ -40,9 +40,9 @@ class DeviceShots:
                 paired += [(shot, habits_for(shot.excerpt, other)) for shot in half]
         return cls(paired, simulated_share)
 
-    def __call__(self, rng: Generator, early: bool = False) -> TrainingShot:
+    def __call__(self, rng: Generator, _progress: float = 1) -> TrainingShot:
         if rng.random() < self.simulated_share:
-            return simulated_case(rng, early)
+            return simulated_case(rng)
         shot, habits = self.shots[int(rng.integers(len(self.shots)))]
         if rng.random() < _UNTOUCHED_SHARE:
             return TrainingShot(shot.survey, shot.excerpt.channels, shot.labels, habits=habits)

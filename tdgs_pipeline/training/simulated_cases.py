@@ -7,7 +7,8 @@ from numpy.random import Generator
 
 from tdgs_pipeline.core.labels import UNKNOWN
 from tdgs_pipeline.core.verdict import Fault
-from tdgs_pipeline.simulation.broad import broad_array, idle_array
+from tdgs_pipeline.simulation.broad import broad_array, coil_array, idle_array
+from tdgs_pipeline.simulation.cameras import camera_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.simulation.faults import Planted, plant_faults
 from tdgs_pipeline.simulation.lookalikes import quiet_time, shared_interference, with_local_physics
@@ -18,7 +19,8 @@ from tdgs_pipeline.training.examples import TrainingShot
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
 _IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
-_LARGE_BOARD_SHARE = 0.11
+_LARGE_BOARD_SHARE, _LARGE_BOARDS_FROM = 0.11, 0.2
+_CROWDED_SHARE, _CROWDED_FROM = 0.3, 0.6
 _UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE = 0.02, 0.14, 0.09
 
 
@@ -55,10 +57,13 @@ def unrelated_rows(rng: Generator) -> Trace:
     return np.stack(shots)[rows % count if rng.random() < 0.5 else rng.permutation(rows % count), places]
 
 
-def simulated_case(rng: Generator, early: bool = False) -> TrainingShot:
-    """`early` in a training from scratch there are fewer large boards, which are the hardest lesson."""
-    if not early and rng.random() < _LARGE_BOARD_SHARE:
+def simulated_case(rng: Generator, progress: float = 1) -> TrainingShot:
+    """A training from scratch meets the harder lessons as its `progress` goes from 0 to 1."""
+    late = progress >= _CROWDED_FROM
+    if progress >= _LARGE_BOARDS_FROM and rng.random() < _LARGE_BOARD_SHARE / (1 + late):
         return TrainingShot.of_planted(_large_board(rng))
+    if late and rng.random() < _CROWDED_SHARE:
+        return TrainingShot.of_planted(_with_artefacts(_crowded(rng), rng, padded_share=2 * _PADDED_SHARE))
     if rng.random() < _IDLE_SHARE:
         idle = idle_array(rng, int(log_uniform(rng, 3, 64)), int(log_uniform(rng, 60, 12_000)))
         planted = plant_faults(idle, rng, share=rng.choice([0, 0.1]))
@@ -67,11 +72,7 @@ def simulated_case(rng: Generator, early: bool = False) -> TrainingShot:
         planted = plant_faults(unrelated_rows(rng), rng, share=0)
         return replace(_unlabelled(planted), agrees=False)
     signals = healthy_array(rng)
-    planted = _with_faults((signals / np.abs(signals).max()).astype(np.float32), rng)
-    if rng.random() < _PADDED_SHARE and signals.shape[1] < _LONG:
-        planted = _padded(planted, rng)
-    if rng.random() < _INTERFERED_SHARE:
-        planted.signals[:] += shared_interference(np.nan_to_num(planted.signals).clip(-9, 9), rng)
+    planted = _with_artefacts(_with_faults(_scaled(signals), rng), rng, _PADDED_SHARE)
     if rng.random() < _RAGGED_SHARE:
         # Records that start late or end early are healthy.
         for row in np.flatnonzero((rng.random(len(signals)) < 0.2) & ~planted.incorrect):
@@ -86,7 +87,41 @@ def _large_board(rng: Generator) -> Planted:
     board = int(rng.uniform(5, min(34, len(signals) / 3))) if rng.random() < 0.75 else 0
     kinds = [Fault.GAIN, Fault.DROPOUT, *([Fault.DELAY, Fault.JUMP] if rng.random() < 0.3 else [])]
     share = board / len(signals) + rng.uniform(0, 0.04)
-    return plant_faults((signals / np.abs(signals).max()).astype(np.float32), rng, share, kinds, board=board)
+    return plant_faults(_scaled(signals), rng, share, kinds, board=board)
+
+
+def _crowded(rng: Generator) -> Planted:
+    """Arrays whose healthy parts differ as much as a faulty board does. In the cameras, some channels are weak."""
+    if rng.random() < 0.25:
+        coils = coil_array(rng, int(log_uniform(rng, 8, 64)), int(log_uniform(rng, 300, 2000)))
+        return plant_faults(_scaled(coils), rng, board=None if rng.random() < 0.4 else 0)
+    cameras = camera_array(rng, int(log_uniform(rng, 32, 130)), int(log_uniform(rng, 130, 500)))
+    cameras = _scaled(with_local_physics(cameras, rng))
+    board = int(rng.uniform(3, min(30, len(cameras) / 4))) if rng.random() < 0.3 else 0
+    planted = plant_faults(cameras, rng, board / len(cameras) + rng.uniform(0, 0.08), board=board)
+    faults, rows = list(planted.faults), rng.integers(len(cameras), size=rng.integers(4))
+    gains = [log_uniform(rng, 0.2, 0.45) for _ in rows]
+    if rng.random() < 0.15:
+        # A failing connector takes most of the signal from several channels close together.
+        rows = (rng.integers(len(cameras)) + rng.integers(1, 5, rng.integers(2, 6)).cumsum()) % len(cameras)
+        gains = [log_uniform(rng, 1e-3, 0.15) for _ in rows]
+    for row, gain in zip(rows, gains, strict=True):
+        if faults[row] is None:
+            planted.signals[row] *= gain
+            planted.mask[row], faults[row] = True, Fault.GAIN
+    return replace(planted, faults=tuple(faults))
+
+
+def _scaled(signals: Trace) -> Trace:
+    return (signals / np.abs(signals).max()).astype(np.float32)
+
+
+def _with_artefacts(planted: Planted, rng: Generator, padded_share: float) -> Planted:
+    if rng.random() < padded_share and planted.signals.shape[1] < _LONG:
+        planted = _padded(planted, rng)
+    if rng.random() < _INTERFERED_SHARE:
+        planted.signals[:] += shared_interference(np.nan_to_num(planted.signals).clip(-9, 9), rng)
+    return planted
 
 
 def _unlabelled(planted: Planted) -> TrainingShot:
