@@ -18,6 +18,7 @@ from benchmarking.features import features, training
 from benchmarking.in_memory import beside_peers, on_gpu
 from benchmarking.large_files import large_files
 from benchmarking.layouts import layouts
+from benchmarking.long_records import monitor, storages
 from benchmarking.reading import reading
 from benchmarking.sources import sources
 from benchmarking.start_up import start_up
@@ -27,6 +28,8 @@ from benchmarking.workbench import Workbench
 # Each section yields the rows of one table, and its docstring is the title.
 SECTIONS = {
     "memory": beside_peers,
+    "storages": storages,
+    "monitor": monitor,
     "startup": start_up,
     "large": large_files,
     "campaign": campaigns,

@@ -133,8 +133,9 @@ class Model:
             provenance=self.provenance,
         )
         metadata = {_HEADER_KEY: json.dumps(header.model_dump(mode="json"), sort_keys=True)}
+        tensors = {name: _compact(tensor) for name, tensor in self._tensors().items()}
         with replacing(Path(path)) as partial:
-            partial.write_bytes(safetensors.torch.save(self._tensors(), metadata))
+            partial.write_bytes(safetensors.torch.save(tensors, metadata))
 
     @cached_property
     def _copies(self) -> dict[torch.device, Classifier]:
@@ -188,6 +189,11 @@ def as_model(model: Model | Path | str | None) -> Model:
 @cache
 def _bundled() -> Model:
     return load_model(BUNDLED)
+
+
+def _compact(tensor: Tensor) -> Tensor:
+    """In half precision where that loses nothing, as for the weights that training leaves."""
+    return tensor.half() if tensor.is_floating_point() and tensor.half().float().equal(tensor) else tensor
 
 
 def _header(path: Path | str, metadata: dict[str, str]) -> _Header:

@@ -36,7 +36,9 @@ class Checkpoints(CheckpointIO):
         return self.folder / f"round-{finished}.safetensors"
 
     def weights(self, finished: int) -> dict[str, Tensor]:
-        return self.load_checkpoint(self.path(finished))["classifier"]
+        """Rounded to half precision, which halves the model's file."""
+        weights = self.load_checkpoint(self.path(finished))["classifier"]
+        return {name: tensor.half().float() for name, tensor in weights.items()}
 
     def remove(self) -> None:
         for finished in self.rounds():

@@ -186,3 +186,7 @@ def test_an_entry_of_the_machine_file_that_no_input_has_is_an_error(tdgs_command
     (tmp_path / "machine.yaml").write_text("arrays:\n  - signals: /signals\n  - signals: /typo\n")
     done = tdgs_command("clean", shots, "--machine", tmp_path / "machine.yaml")
     assert (done.status, done.err.count("/typo"), done.out.count("/signals")) == (1, 1, 4)
+
+
+def test_the_bundled_model_has_a_name(tdgs_command, shots):
+    assert tdgs_command("clean", shots, "--model", "bundled").out == tdgs_command("clean", shots).out != ""

@@ -47,3 +47,10 @@ def test_samples_outside_the_window_influence_nothing(signals, outside):
 def test_an_empty_channel_is_missing_in_a_record_too_short_to_judge(signals):
     signals[0] = np.nan
     assert tdgs.clean(signals[:3, :5]).verdicts == ("missing", "unjudged", "unjudged")
+
+
+def test_a_precision_that_was_inherited_is_inherited_again(monkeypatch):
+    monkeypatch.setattr(torch.backends, "fp32_precision", "tf32")
+    tdgs.clean(tdgs.simulate()[0].shot, device="cpu")
+    torch.backends.fp32_precision = "ieee"
+    assert torch.backends.mkldnn.matmul.fp32_precision == "ieee"

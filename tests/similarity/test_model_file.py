@@ -9,6 +9,7 @@ import torch
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline.core.errors import ModelError
+from tdgs_pipeline.similarity.features import feature_names
 from tdgs_pipeline.similarity.model import BUNDLED
 
 
@@ -25,6 +26,39 @@ def test_the_bundled_model_is_small_and_saw_only_the_simulator():
     assert BUNDLED.stat().st_size <= 2_000_000
     assert not model.training_shots
     assert not model.habits
+
+
+def test_the_bundled_model_knows_every_feature_and_kind_in_their_order():
+    classifier = tdgs.load_model("bundled").classifier
+    assert (classifier.feature_names, classifier.kind_names) == (feature_names(), tuple(tdgs.Fault))
+
+
+def test_kinds_and_features_go_by_their_names_in_the_file(tmp_path):
+    def reverse(header, tensors):
+        header["kinds"].reverse()
+        header["features"]["summaries"].reverse()
+        tensors.update({name: tensors[name].flip(0) for name in ("kinds.2.weight", "kinds.2.bias")})
+        tensors["from_summaries.0.weight"] = tensors["from_summaries.0.weight"].flip(1)
+
+    rewritten(tmp_path / "reversed", reverse)
+    [labelled] = tdgs.simulate("ece", channels=24, fault_share=0.3)
+    expected, found = tdgs.clean(labelled.shot), tdgs.clean(labelled.shot, tmp_path / "reversed")
+    assert len(set(expected.faults)) > 2
+    assert found.faults == expected.faults
+    np.testing.assert_allclose(found.scores, expected.scores, atol=1e-4)
+
+
+def test_a_feature_of_a_later_release_is_refused(tmp_path):
+    rewritten(tmp_path / "later", lambda header, _: header["features"]["courses"].__setitem__(0, "novel"))
+    with pytest.raises(ModelError, match="unknown feature novel"):
+        tdgs.clean(tdgs.simulate()[0].shot, tmp_path / "later")
+
+
+def test_a_job_leaves_the_copies_on_other_devices_behind():
+    model = tdgs.load_model().with_operating_point(tdgs.OperatingPoint())
+    plain = pickle.dumps(model)
+    model.classifier_on(torch.device("meta"))
+    assert len(pickle.dumps(model)) == len(plain)
 
 
 def test_saving_is_exact_and_repeatable(tmp_path):

@@ -41,3 +41,16 @@ def test_share_kinds_and_rows_are_honoured():
     rng = np.random.default_rng(0)
     planted = plant_faults(broad_array(rng, 40, 300), rng, share=0.4, kinds=["jump"], rows=range(20, 40))
     assert planted.faults.count(Fault.JUMP) == planted.incorrect[20:].sum() == planted.incorrect.sum() == 8
+
+
+def test_a_board_is_a_run_of_neighbours_with_one_kind():
+    rng = np.random.default_rng(0)
+    planted = plant_faults(broad_array(rng, 40, 300), rng, share=0.2, kinds=["dead"], board=8)
+    assert np.diff(np.flatnonzero(planted.incorrect)).tolist() == [1] * 7
+
+
+@pytest.mark.parametrize(("signs", "planted"), [(np.ones(20), 2), (np.resize([1, 1, -1], 20), 0)])
+def test_polarity_is_planted_only_where_the_array_shares_its_sign(signs, planted):
+    rng = np.random.default_rng(0)
+    signals = signs[:, None] * np.sin(np.linspace(0, 9, 500)) + 0.01 * rng.standard_normal((20, 500))
+    assert plant_faults(signals, rng, share=0.1, kinds=["polarity"]).incorrect.sum() == planted
