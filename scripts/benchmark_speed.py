@@ -14,12 +14,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarking.campaigns import campaigns, history_cost, one_more_shot, short_shots, watching
+from benchmarking.evaluating import evaluating
 from benchmarking.features import features, training
 from benchmarking.in_memory import beside_peers, on_gpu
 from benchmarking.large_files import large_files
 from benchmarking.layouts import layouts
 from benchmarking.long_records import monitor, storages
 from benchmarking.reading import reading
+from benchmarking.second_look import second_look
 from benchmarking.sources import sources
 from benchmarking.start_up import start_up
 from benchmarking.tables import print_table
@@ -34,6 +36,8 @@ SECTIONS = {
     "large": large_files,
     "campaign": campaigns,
     "short": short_shots,
+    "evaluate": evaluating,
+    "look": second_look,
     "history": history_cost,
     "append": one_more_shot,
     "watch": watching,
