@@ -1,9 +1,10 @@
 # The bundled model: from scratch, on the simulator alone.
 
 architecture: {classifier: context, width: 32, sweeps: 2}
-# Faults are about three times as frequent in the simulator as in real shots, which the cut makes up for.
-operating_point: {degree: 1, cut: 0.3}
+# Faults, and boards above all, are far more frequent in the simulator than in real shots, which the cut makes up for.
+operating_point: {degree: 1, cut: 0.15}
 rounds: 10
+averaged_rounds: 2
 steps_per_round: 1500
 channels_per_step: 768
 repeats: 4

@@ -3,6 +3,7 @@
 architecture: null      # null continues from the starting model; a mapping starts a new classifier from scratch
 operating_point: null   # null keeps the starting model's; or, for instance, {degree: 0.9, cut: 0.5}
 rounds: 3               # a checkpoint follows each round
+averaged_rounds: 1      # the result is the mean of so many last rounds, at most 3; that steadies a long run
 steps_per_round: 130
 channels_per_step: 768
 repeats: 2              # how often each example is learned from

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from lightning.fabric.plugins import CheckpointIO
 from torch import Tensor
 
@@ -35,10 +36,11 @@ class Checkpoints(CheckpointIO):
     def path(self, finished: int) -> Path:
         return self.folder / f"round-{finished}.safetensors"
 
-    def weights(self, finished: int) -> dict[str, Tensor]:
-        """Rounded to half precision, which halves the model's file."""
-        weights = self.load_checkpoint(self.path(finished))["classifier"]
-        return {name: tensor.half().float() for name, tensor in weights.items()}
+    def weights(self, finished: int, averaged: int = 1) -> dict[str, Tensor]:
+        """The mean of so many kept rounds up to `finished`, rounded to half precision, which halves the model's file."""
+        rounds = [number for number in self.rounds() if finished - averaged < number <= finished]
+        states = [self.load_checkpoint(self.path(number))["classifier"] for number in rounds]
+        return {name: torch.stack([state[name] for state in states]).mean(0).half().float() for name in states[0]}
 
     def remove(self) -> None:
         for finished in self.rounds():

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tdgs_pipeline.core.settings import OperatingPoint, Settings, read_yaml
 from tdgs_pipeline.similarity.model import Architecture
+from tdgs_pipeline.training.checkpoints import KEPT_ROUNDS
 
 # An installed package holds the folder. In a checkout it lies beside the package.
 _PACKAGE = Path(__file__).parents[1]
@@ -17,6 +18,7 @@ class TrainingSettings(Settings):
     architecture: Architecture | None
     operating_point: OperatingPoint | None
     rounds: int = Field(ge=1)
+    averaged_rounds: int = Field(ge=1, le=KEPT_ROUNDS)
     steps_per_round: int = Field(ge=1)
     channels_per_step: int = Field(ge=32, le=65536)
     repeats: int = Field(ge=1, le=100)

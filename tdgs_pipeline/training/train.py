@@ -122,7 +122,7 @@ def train(
         for finished in reversed(checkpoints.rounds() if preference else [settings.rounds]):
             name = TRAINED if finished == settings.rounds else f"model of round {finished}"
             candidates[name] = replace(model, classifier=deepcopy(model.classifier))
-            candidates[name].classifier.load_state_dict(checkpoints.weights(finished))
+            candidates[name].classifier.load_state_dict(checkpoints.weights(finished, settings.averaged_rounds))
         with warnings.catch_warnings():
             # A held-out array may be of a kind that no training shot had.
             warnings.simplefilter("ignore", TdgsWarning)

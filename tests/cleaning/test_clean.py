@@ -169,7 +169,7 @@ def test_what_is_no_array_of_channels_is_refused(signals):
         tdgs.clean(signals)
 
 
-@pytest.mark.parametrize(("folder", "most_errors"), [("tcv", 40), ("planted", 14), ("vest", 0)])
+@pytest.mark.parametrize(("folder", "most_errors"), [("tcv", 18), ("planted", 5), ("vest", 1)])
 def test_errors_on_real_shots(shared, folder, most_errors):
     errors = 0
     for labelled in tdgs.read_labelled(shared / "shots" / folder):

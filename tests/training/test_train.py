@@ -270,3 +270,12 @@ def test_a_worker_needs_no_shared_memory(monkeypatch):
     )
     tdgs.train(config=settings(rounds=1, workers=1))
     assert {type(values) for values in received} == {np.ndarray}
+
+
+def test_the_last_rounds_can_be_averaged(tmp_path):
+    checkpoints = Checkpoints(tmp_path, "a run")
+    for finished in (1, 2, 3):
+        checkpoints.save_checkpoint(
+            {"classifier": {"bias": torch.full((2,), 2.0**finished)}}, checkpoints.path(finished)
+        )
+    assert [checkpoints.weights(3, averaged)["bias"].tolist() for averaged in (1, 2)] == [[8, 8], [6, 6]]
