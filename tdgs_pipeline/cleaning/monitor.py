@@ -30,7 +30,9 @@ _LONGEST_PART, _LARGE_BLOCK = 1 << 14, 256
 # The share by which the record grows between two runs of the classifier. A long one has brief faults found besides.
 _GROWTH, _GROWTH_WHEN_LONG, _LONG = 1 / 64, 1 / 8, 1 << 15
 # The evidence of each run is its score in log odds beyond the cut, and adds up while the channel stays suspect.
-_EVIDENCE_AT_ONCE, _CONVINCING = (0.1, 4.0), 7.0
+_EVIDENCE_AT_ONCE, _CONVINCING = (0.1, 4.0), 5.0
+# A short record misleads the classifier, so odds count for less unless the channel was plainly healthy just before.
+_PLAINLY_HEALTHY, _JUST_BEFORE, _DISCOUNT = 0.05, 3, 2.75
 
 
 class Monitor:
@@ -96,6 +98,7 @@ class _Course:
         self._latest = judge(self._shot, None, [model], device="cpu", second_look=False)[0]
         self._judged_samples = 0
         self._evidence, self._worst_scores = np.zeros(len(channels)), np.zeros(len(channels))
+        self._runs_since_healthy = np.full(len(channels), np.inf)
         self._diagnosed: dict[int, tuple[Finding, ...]] = {}
         self._brief: dict[int, list[tuple[Fault, Span]]] = defaultdict(list)
 
@@ -133,6 +136,8 @@ class _Course:
         self._latest = latest = judge(self._shot, survey, [self._model], device="cpu", second_look=False)[0]
         suspect = latest.incorrect & (latest.reason is None)
         excess = _log_odds(latest.scores) - _log_odds(1 - latest.operating_point.cut)
+        self._runs_since_healthy = np.where(latest.scores < _PLAINLY_HEALTHY, 0, self._runs_since_healthy + 1)
+        excess -= _DISCOUNT * (self._runs_since_healthy > _JUST_BEFORE)
         self._evidence = np.where(suspect, self._evidence + excess.clip(*_EVIDENCE_AT_ONCE), 0)
         self._worst_scores = np.fmax(self._worst_scores, latest.scores)
         for row in suspect.nonzero()[0].tolist():

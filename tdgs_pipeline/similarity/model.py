@@ -56,7 +56,7 @@ class Architecture(Settings):
 class _Header(Settings):
     format: int
     architecture: Architecture
-    features: dict[Literal["courses", "summaries", "link_features"], tuple[str, ...]]
+    features: dict[str, tuple[str, ...]]
     kinds: tuple[Fault, ...]
     operating_point: OperatingPoint
     reading: Reading | None
@@ -167,7 +167,7 @@ def load_model(path: Path | str | None = None) -> Model:
         raise ModelError(f"{path}: the model is damaged: some of its weights are not finite.")
     if header.format == 1:
         tensors = format_1.upgraded_tensors(tensors)
-    features = FeatureNames(*(header.features.get(kind, ()) for kind in ("courses", "summaries", "link_features")))
+    features = FeatureNames(*(header.features.get(kind, ()) for kind in FeatureNames._fields))
     if header.architecture.classifier == "context" and not (all(features) and header.kinds):
         raise ModelError(f"{path}: the model's settings are damaged: they name no features or no kinds.")
     classifier = header.architecture.build(features=features, kinds=header.kinds)

@@ -41,7 +41,7 @@ def place_faults(kinds: Iterable[str], usable: NDArray[np.bool_], rng: Generator
     free, faults = usable.copy(), []
     for kind in kinds:
         fault, count, factor = KINDS[kind]
-        rows = []
+        rows: list[int] = []
         for width in [1] * count if fault == Fault.SWAPPED else [count]:
             firsts = np.flatnonzero(np.convolve(free, np.ones(width), "full")[width - 1 :] == width)
             if not len(firsts):

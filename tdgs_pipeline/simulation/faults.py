@@ -88,7 +88,7 @@ def plant_faults(
         planter.strike_any(candidates[first : first + board].tolist(), wanted, _BOARD_ODDS)
     free = [row for row in rng.permutation(candidates).tolist() if planter.faults[row] is None]
     count -= len(candidates) - len(free)
-    alike = min(count, rng.choice([0, rng.integers(2, 7), count], p=(0.83, 0.14, 0.03)))
+    alike = min(count, int(rng.choice([0, int(rng.integers(2, 7)), count], p=(0.83, 0.14, 0.03))))
     if alike > 1 and planter.strike_any(free[:alike], wanted, _ALIKE_ODDS):
         count, free = count - alike, free[alike:]
     while count > 0 and free:
@@ -107,7 +107,7 @@ class _Planter:
         mask = np.zeros(self.signals.shape, dtype=bool)
         for row in np.flatnonzero([fault is not None for fault in self.faults]):
             mask[row] = (self.signals[row] != self.healthy[row]) & np.isfinite(self.healthy[row])
-        faults = tuple(fault if changed else None for fault, changed in zip(self.faults, mask.any(1), strict=True))
+        faults = tuple(fault if changed.any() else None for fault, changed in zip(self.faults, mask, strict=True))
         return Planted(self.signals, faults, mask)
 
     def strike_any(self, rows: list[int], kinds: Sequence[Fault], odds: Mapping[Fault, float]) -> bool:
@@ -176,4 +176,4 @@ class _Planter:
 
 def _strength(trace: Healthy, faulty: Trace) -> float:
     change = faulty - trace.values
-    return float(np.sqrt(change @ change / max(1, np.count_nonzero(change)))) / trace.size
+    return float(np.sqrt(change @ change / max(1, int(np.count_nonzero(change))))) / trace.size

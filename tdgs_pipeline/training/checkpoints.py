@@ -37,7 +37,7 @@ class Checkpoints(CheckpointIO):
         return self.folder / f"round-{finished}.safetensors"
 
     def weights(self, finished: int, averaged: int = 1) -> dict[str, Tensor]:
-        """The mean of so many kept rounds up to `finished`, rounded to half precision, which halves the model's file."""
+        """The mean of so many rounds up to `finished`, rounded to half precision, which halves the model's file."""
         rounds = [number for number in self.rounds() if finished - averaged < number <= finished]
         states = [self.load_checkpoint(self.path(number))["classifier"] for number in rounds]
         return {name: torch.stack([state[name] for state in states]).mean(0).half().float() for name in states[0]}

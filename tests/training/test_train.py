@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.io import savemat
 
 import tdgs_pipeline as tdgs
@@ -51,7 +52,7 @@ def short_checks(monkeypatch):
 @pytest.fixture(scope="module")
 def device_model():
     config = settings(steps_per_round=120, channels_per_step=256, simulated_share=0.2, learning_rate=6e-4)
-    return tdgs.train(device_shots(12), config=config).model
+    return tdgs.train(device_shots(12, labels=np.zeros(16, np.int8)), config=config).model
 
 
 @pytest.mark.parametrize("rows", [np.arange(16), np.arange(16)[::-1], np.array([9, 3, 5, 6, 12, 0, 1, 2, 14])])
