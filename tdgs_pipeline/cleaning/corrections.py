@@ -16,7 +16,7 @@ from tdgs_pipeline.core.verdict import Fault, Verdict
 
 # The largest errors that are accepted: of the sum of the jumps against a typical one, of a factor, and of a lag.
 _JUMP_ERROR, _GAIN_ERROR, _DELAY_ERROR = 0.1, 0.06, 0.15
-_MOST_JUMPS, _LEAST_LIKENESS = 2000, 0.3
+_MOST_JUMPS, _LEAST_LIKENESS, _SWAP_LIKENESS = 2000, 0.3, 0.8
 # Of a channel's range, in its worst stretch. Below this, a misfit against the correct channels is no sign of a fault.
 _HARMLESS_MISFIT = 0.1
 # Of that range too: what rounding may have cost, under an offset that was far larger than the signal.
@@ -131,8 +131,13 @@ class Corrector:
         if finding.partner is None:
             return []
         parts = [(self._result.span, float(finding.partner))]
-        other = Corrected(self._result, channel.row).with_more(Fault.SWAPPED, parts)
-        return parts * self._suits_its_place(channel.read(self._columns), other.read(self._columns), channel.row)
+        other = Corrected(self._result, channel.row).with_more(Fault.SWAPPED, parts).read(self._columns)
+        # The wrong partner would pass another sensor off as this one, so each neighbour must bear the trade out.
+        if not all(
+            amounts.likeness(other, self._sample[row]) > _SWAP_LIKENESS for row in self._adjacent(channel.row, 2)
+        ):
+            return []
+        return parts * self._suits_its_place(channel.read(self._columns), other, channel.row)
 
     def _reverse(self, channel: Corrected, finding: Finding) -> list[tuple[Span, float]]:
         values, factor = channel.read(self._columns), -abs(finding.factor or 1)

@@ -47,8 +47,12 @@ def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, b
                 _KINDS[chance.argmax()] if chance.max() >= _CONFIDENT_KIND else Fault.UNKNOWN, row_logits, bounds
             )
     for row, place in zip(rows.tolist(), places, strict=True):
-        if survey.gaps[row].any() and np.delete(comparison.similarity[place], place).max() >= SIMILAR:
-            found[row] = Suspicion(Fault.GAP, spans_of(survey.gaps[row], bounds))
+        has_gaps, is_swapped = survey.gaps[row].any(), found[row].fault == Fault.SWAPPED
+        if (has_gaps or is_swapped) and np.delete(comparison.similarity[place], place).max() >= SIMILAR:
+            # The classifier finds it sound. A swap would accuse a second channel, which takes more than a wary cut.
+            found[row] = (
+                Suspicion(Fault.GAP, spans_of(survey.gaps[row], bounds)) if has_gaps else Suspicion(Fault.UNKNOWN)
+            )
     return found
 
 

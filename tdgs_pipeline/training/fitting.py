@@ -32,7 +32,7 @@ _WARM_UP_STEPS = 40
 _DECAYING_SHARE = 0.7
 _WEIGHT_DECAY = 0.05
 # The weights for a device's habits start from zero, and have only a short run to grow in.
-_FAMILIARITY_RATE = 0.02
+_FAMILIARITY_RATE = 0.08
 _MOST_THREADS = 8
 
 

@@ -145,7 +145,6 @@ def test_an_unjudged_array_says_why(signals, reason):
 
 
 def test_the_bundled_operating_point_balances_misses_and_false_alarms():
-    """With the cut at 0.9 the false alarms are several times as many, and at 0.02 the misses."""
     flags, truth = [], []
     for labelled in tdgs.simulate("broad", shots=120, samples=300, fault_share=0.1, seed=77):
         flags.append(tdgs.clean(labelled.shot).incorrect)
