@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity.cells import BINS
 from tdgs_pipeline.similarity.features import LINKS, FeatureNames, Features
 from tdgs_pipeline.similarity.habits import FAMILIARITY
 from tdgs_pipeline.similarity.partners import GROUP
@@ -131,13 +132,13 @@ class _Locator(nn.Module):
         padded = functional.pad(detail, (0, 0, 1, 1))
         window = torch.cat([padded[:, :-2], detail, padded[:, 2:], courses], dim=2)
         hidden = (self.look(window) + self.expect(state)[:, None]).relu()
+        # Quicker than pooling, whose gradient on CUDA is also reported wrong here (PyTorch issue 188344).
+        averaging = courses.new_full((BINS, BINS), 1 / 7).tril_(3).triu_(-3)
         for block in self.blocks:
             marks = hidden[..., : hidden.shape[2] // 2]
             before, after = marks.cummax(1).values, marks.flip(1).cummax(1).values.flip(1)
-            # CUDA's gradient of padded pooling is reported wrong for channels-last input (PyTorch issue 188344).
-            nearby = functional.avg_pool1d(hidden.mT.contiguous(), 7, 1, 3).mT
             overall = torch.cat([before[:, -1:], marks.mean(1, keepdim=True)], dim=2).expand_as(hidden)
-            hidden = hidden + block(torch.cat([hidden, before, after, nearby, overall], dim=2))
+            hidden = hidden + block(torch.cat([hidden, before, after, averaging @ hidden, overall], dim=2))
         return self.decide(hidden)[..., 0]
 
 

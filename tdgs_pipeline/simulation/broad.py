@@ -3,6 +3,7 @@
 The breadth of healthy behaviour, not its realism, decides how a model does on real shots.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,23 +50,34 @@ class Geometry:
         depth = np.minimum(self.per_camera(-2, 4.5).clip(0), 0.45 * self.size)
         return np.exp(-depth * np.sin(np.pi / 2 * place ** self.per_camera(0.8, 2.5)) ** 2)
 
-    def narrow(self, path: Trace) -> Trace:
+    def narrow(self, path: Trace, course: Trace | None = None) -> Trace:
         """(N, T) view of a source whose position follows `path`. It is a few rows wide, or fills part of a camera."""
         width = log_uniform(self.rng, 0.4, 4) / self.size
         if self.rng.random() < 0.3:
             width = np.maximum(self.per_camera(0.1, 0.6), 1 / self.size)
         centre = self.per_camera(0, 1)[:, None] + self.per_camera(-1, 1)[:, None] * path
         distance = ((self.place[:, None] - centre) / width[:, None]).astype(np.float32)
-        return self.seen_by_some()[:, None] * np.exp(-np.minimum(distance**2, 50))
+        view = self.seen_by_some()[:, None] * np.exp(-np.minimum(distance**2, 50))
+        if course is None:
+            return view
+        # What is sudden in a single row is a fault, to any expert.
+        is_lone = (width * self.size).min() < 1.1
+        return view * (waveforms.low_passed(course, max(3, len(course) / 50)) if is_lone else course)
 
 
-def broad_array(rng: Generator, channels: int | None = None, samples: int | None = None) -> Trace:
+Family = Callable[[Geometry, int], Trace]
+
+
+def broad_array(
+    rng: Generator, channels: int | None = None, samples: int | None = None, family: Family | None = None
+) -> Trace:
     """(N, T) healthy signals: random sources, seen through random geometry and random electronics."""
     channels = channels or int(log_uniform(rng, 3, 9) if rng.random() < 0.2 else log_uniform(rng, 8, 130))
     samples = samples or int(log_uniform(rng, 100, 400) if rng.random() < 0.4 else log_uniform(rng, 400, 5000))
     geometry = Geometry.draw(rng, channels)
-    families = (_emission, _fields, _modes, _one_shape, _flat_top)
-    signals = families[rng.choice(len(families), p=(0.5, 0.27, 0.1, 0.06, 0.07))](geometry, samples)
+    families = (_emission, _fields, _modes, _one_shape, flat_top)
+    family = family or families[rng.choice(len(families), p=(0.5, 0.27, 0.1, 0.06, 0.07))]
+    signals = family(geometry, samples)
     if rng.random() < 0.25:
         signals += _impulses(geometry, samples) * signals.std(1, keepdims=True)
     if rng.random() < 0.5:
@@ -76,6 +88,29 @@ def broad_array(rng: Generator, channels: int | None = None, samples: int | None
         # Chords on both sides of a symmetric plasma.
         signals = signals + rng.choice([1, rng.uniform(0.7, 1)]) * signals[::-1]
     return any_recording(signals, geometry.camera, rng)
+
+
+def voltage_array(rng: Generator, channels: int, samples: int) -> Trace:
+    """(N, T) raw voltages of pickup coils: quiet, then restless while the plasma lasts, with a few huge impulses."""
+    geometry = Geometry.draw(rng, channels)
+    duration = log_uniform(rng, 0.15, 0.9)
+    elapsed = (np.linspace(0, 1, samples) - rng.uniform(0, 1 - duration)) / duration
+    with_plasma = np.sin(np.pi * elapsed.clip(0, 1) ** log_uniform(rng, 0.4, 2)) ** rng.uniform(0.3, 2)
+    signals = np.zeros((channels, samples))
+    for _ in range(rng.integers(1, 4)):
+        count = int(rng.integers(2, 7))
+        weights = np.stack([rng.normal() + geometry.smooth(rng.uniform(0.5, 3)) for _ in range(count)], 1)
+        restless = weights @ waveforms.noise(rng, samples, count) / np.sqrt(2 * count)
+        restless += log_uniform(rng, 0.05, 0.7) * waveforms.noise(rng, samples, channels)
+        size = rng.lognormal(0, 0.6) * np.exp(rng.uniform(0.1, 0.9) * geometry.smooth(1.2))[:, None]
+        signals += size * restless * (with_plasma * (0.15 + waveforms.activity(rng, samples)))
+    size = np.median(signals.std(1)) / np.sqrt(duration)
+    slow = waveforms.low_passed(_fields(geometry, samples), samples * 0.01) * np.clip(20 * elapsed + 1, 0, 1)
+    signals += log_uniform(rng, 0.1, 3) * size * slow / (np.median(slow.std(1)) + 1e-30)
+    if rng.random() < 0.8:
+        signals += log_uniform(rng, 0.3, 5) * size * _impulses(geometry, samples, widest=6)
+    electronics = Electronics(log_uniform(rng, 0.01, 0.2), 0.5, 0.03, log_uniform(rng, 0.02, 0.3))
+    return electronics.record(signals, geometry.camera, rng, rng)
 
 
 def coil_array(rng: Generator, channels: int, samples: int) -> Trace:
@@ -121,7 +156,7 @@ def _emission(geometry: Geometry, samples: int) -> Trace:
         path = log_uniform(rng, 0.03, 0.5) * wander(rng, samples, rng.uniform(1, 6))[0] if moves else np.zeros(1)
         course = (waveforms.bump, waveforms.activity, waveforms.stage)[rng.integers(3)](rng, samples)
         course = course * (main if rng.random() < 0.6 else main.mean())
-        signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path) * course * profile
+        signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path, course) * profile
     if rng.random() < 0.3:
         signals += terminal_flash(geometry, samples) * profile
     return signals
@@ -163,7 +198,7 @@ def _fields(geometry: Geometry, samples: int) -> Trace:
     size = signals.std(1, keepdims=True) + 1e-9
     signals *= (np.median(size) / size) ** rng.uniform(0.3, 0.8)
     for _ in range(rng.choice([0, 0, 1, 2])):
-        local = geometry.narrow(np.zeros(1)) * waveforms.source(rng, samples)
+        local = geometry.narrow(np.zeros(1), waveforms.source(rng, samples))
         signals += either_sign(rng) * log_uniform(rng, 0.03, 0.8) * np.median(size) * local
     if len(signals) >= 12 and rng.random() < 0.35:
         # The plasma current itself, which the nearest sensors see far better, and which may end at once.
@@ -218,7 +253,7 @@ def _one_shape(geometry: Geometry, samples: int) -> Trace:
     return (delayed + rng.choice([0, 2, 10])) * np.exp(rng.uniform(0, 0.4) * geometry.smooth(1))[:, None]
 
 
-def _flat_top(geometry: Geometry, samples: int) -> Trace:
+def flat_top(geometry: Geometry, samples: int) -> Trace:
     """A short window on a steady plasma: a profile of levels, and fluctuations that many channels barely show."""
     rng = geometry.rng
     levels = np.exp(rng.uniform(0.2, 1.2) * geometry.smooth(rng.uniform(0.3, 1)))[:, None]
@@ -227,16 +262,19 @@ def _flat_top(geometry: Geometry, samples: int) -> Trace:
     shared *= log_uniform(rng, 0.6, 3) / (np.quantile(shared.std(1), 0.8) + 1e-9)
     hiss = waveforms.noise(rng, samples, len(levels) + 1)
     hiss = hiss[1:] + rng.choice([0, 0.5]) * hiss[:-1]
-    return levels + log_uniform(rng, 0.005, 0.3) * levels ** rng.uniform(0.2, 1) * (shared + hiss)
+    if rng.random() < 0.3:
+        # Counting noise has a long upper tail.
+        hiss += rng.uniform(0.05, 0.2) * (hiss**2 - 1)
+    return levels + log_uniform(rng, 0.005, 0.6) * levels ** rng.uniform(0.2, 1) * (shared + hiss)
 
 
-def _impulses(geometry: Geometry, samples: int) -> Trace:
+def _impulses(geometry: Geometry, samples: int, widest: float = np.inf) -> Trace:
     """A few sharp events that reach all channels at once, each with a size and shape of its own."""
     rng = geometry.rng
     events = np.zeros((len(geometry.place), samples))
     strength = log_uniform(rng, 0.5, 8) * (samples / 200) ** 0.4
     for _ in range(rng.integers(1, 7)):
-        width = int(log_uniform(rng, 1, samples / 100 + 2))
+        width = int(log_uniform(rng, 1, min(widest, samples / 100 + 2)))
         start = rng.integers(samples - width)
         ringing = rng.standard_normal(width) + rng.uniform(0, 1) * rng.standard_normal((len(events), width))
         size = strength * rng.lognormal(0, 0.7) * np.exp(rng.uniform(0.2, 1) * geometry.smooth(1.5))

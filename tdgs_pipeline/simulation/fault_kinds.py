@@ -17,6 +17,7 @@ class Healthy:
     """A finite trace, with the size that its fault is measured by and that of its sample-to-sample noise.
 
     `alone` is False when other channels get the same fault. What differs between them is drawn from `apart`.
+    `times` are the first and the last share of the record between which a fault may set in.
     """
 
     values: Trace
@@ -24,11 +25,14 @@ class Healthy:
     noise: float
     alone: bool
     apart: Generator
+    times: tuple[float, float]
 
     @classmethod
-    def of(cls, values: Trace, alone: bool, apart: Generator) -> "Healthy":
-        size = float(values.std()) or float(abs(values[0])) or 1.0
-        return cls(values, size, min(size, noise_level(values)), alone, apart)
+    def of(cls, values: Trace, alone: bool, apart: Generator, times: tuple[float, float]) -> "Healthy":
+        # A few huge impulses would otherwise make every fault huge.
+        usual = values.clip(*np.sort(values)[[len(values) // 200, -1 - len(values) // 200]])
+        size = float(usual.std() if np.ptp(usual) else values.std()) or float(abs(values[0])) or 1.0
+        return cls(values, size, min(size, noise_level(values)), alone, apart, times)
 
     def hiss(self, rng: Generator) -> Trace:
         """Noise of unit size. Channels with one fault mostly have their own."""
@@ -37,6 +41,10 @@ class Healthy:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def at(self, share: float) -> int:
+        first, last = self.times
+        return int(len(self) * (first + share * (last - first)))
 
     def replaced(self, span: slice, values: Trace | float) -> Trace:
         changed = self.values.copy()
@@ -47,20 +55,20 @@ class Healthy:
         return self.replaced(span, self.values[span] + addition[span])
 
 
-def _onset(rng: Generator, length: int) -> slice:
-    return slice(int(length * rng.uniform(0.05, 0.92)), length)
+def _onset(rng: Generator, trace: Healthy) -> slice:
+    return slice(trace.at(rng.uniform(0.05, 0.92)), len(trace))
 
 
-def _interval(rng: Generator, length: int, shortest: float = 0.04) -> slice:
-    width = max(2, int(length * log_uniform(rng, shortest, 0.55)))
-    start = int(rng.uniform(0.03, 0.97) * (length - width))
-    return slice(start, start + width)
+def _interval(rng: Generator, trace: Healthy, shortest: float = 0.04) -> slice:
+    width = log_uniform(rng, shortest, 0.55)
+    start = rng.uniform(0.03, 0.97) * (1 - width)
+    return slice(trace.at(start), max(trace.at(start) + 2, trace.at(start + width)))
 
 
-def _any_span(rng: Generator, length: int, whole: float) -> slice:
+def _any_span(rng: Generator, trace: Healthy, whole: float) -> slice:
     if rng.random() < whole:
-        return slice(0, length)
-    return _onset(rng, length) if rng.random() < 0.4 else _interval(rng, length, 0.08)
+        return slice(0, len(trace))
+    return _onset(rng, trace) if rng.random() < 0.4 else _interval(rng, trace, 0.08)
 
 
 def _height(trace: Healthy, rng: Generator, low: float, high: float, faintest: float) -> float:
@@ -80,7 +88,7 @@ def _jump(trace: Healthy, rng: Generator) -> Trace:
         # Chords that lose the beam together lose different numbers of fringes.
         height *= trace.apart.choice([1, 1, 2, 3, -1, -2])
     for _ in range(rng.choice([1, 1, 1, 1, 1, 2, 2, 3, 8])):
-        changed[_onset(rng, len(trace))] += either_sign(rng) * height * rng.uniform(0.8, 1.3)
+        changed[_onset(rng, trace)] += either_sign(rng) * height * rng.uniform(0.8, 1.3)
     return changed
 
 
@@ -95,7 +103,7 @@ def _dead(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _stuck(trace: Healthy, rng: Generator) -> Trace:
-    span = _any_span(rng, len(trace), whole=0)
+    span = _any_span(rng, trace, whole=0)
     rail = either_sign(rng) * _height(trace, rng, 1, 20, faintest=1) if rng.random() < 0.25 else 0
     return trace.replaced(span, trace.values[span.start] + rail)
 
@@ -109,14 +117,14 @@ def _dropout(trace: Healthy, rng: Generator) -> Trace:
         return _cut_off(trace, floor, rng)
     changed = trace.values.copy()
     for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
-        span = _interval(rng, len(trace), 0.03) if rng.random() < 0.85 else _onset(rng, len(trace))
+        span = _interval(rng, trace, 0.03) if rng.random() < 0.85 else _onset(rng, trace)
         changed[span] = floor[span]
     return changed
 
 
 def _cut_off(trace: Healthy, floor: Trace, rng: Generator) -> Trace:
     """A dropout with soft edges, which lie a little differently in each channel, as in an ECE cut-off."""
-    span, softness = _interval(rng, len(trace), 0.1), len(trace) * log_uniform(rng, 0.003, 0.04)
+    span, softness = _interval(rng, trace, 0.1), len(trace) * log_uniform(rng, 0.003, 0.04)
     shrink = rng.choice([0, 0.2]) * trace.apart.random() * (span.stop - span.start)
     depth = np.minimum(np.arange(len(trace)) - span.start, span.stop - np.arange(len(trace))) - shrink
     return trace.values + (depth / softness).clip(0, 1) * (floor - trace.values)
@@ -134,9 +142,9 @@ def _clip(trace: Healthy, rng: Generator) -> Trace:
 
 def _spikes(trace: Healthy, rng: Generator) -> Trace:
     count = int(log_uniform(rng, 1, min(40, len(trace) / 15 + 2)))
-    height = max(_height(trace, rng, 2, 30, faintest=0.5), 9 * trace.noise)
+    height = max(_height(trace, rng, 2, 30, faintest=0.5), 7.5 * trace.noise)
     signs = rng.choice([-1, 1], count) if rng.random() < 0.6 else either_sign(rng)
-    heights, starts = height * signs * rng.uniform(0.75, 1.4, count), rng.integers(len(trace), size=count)
+    heights, starts = height * signs * rng.uniform(0.75, 1.4, count), rng.integers(trace.at(0), trace.at(1), size=count)
     changed = trace.values.copy()
     for offset in range(rng.choice([1, 1, 1, 1, 2, 3, min(12, 1 + len(trace) // 200)])):
         changed[np.minimum(starts + offset, len(trace) - 1)] += heights
@@ -150,7 +158,7 @@ def _noise(trace: Healthy, rng: Generator) -> Trace:
     hiss = trace.hiss(rng)
     if rng.random() < 0.2:
         hiss *= np.exp(0.6 * waveforms.wander(rng, len(trace), rng.uniform(3, 40))[0])
-    return trace.plus(_any_span(rng, len(trace), whole=0.6), level * hiss)
+    return trace.plus(_any_span(rng, trace, whole=0.5), level * hiss)
 
 
 def _drift(trace: Healthy, rng: Generator) -> Trace:
@@ -172,14 +180,14 @@ def _pickup(trace: Healthy, rng: Generator) -> Trace:
         period = int(log_uniform(rng, 2, max(3, min(200, len(trace) / 8))))
         pulses = (np.arange(len(trace)) + rng.integers(period)) % period < rng.choice([1, period // 2])
         wave, level = either_sign(rng) * 2 * (pulses - pulses.mean()), log_uniform(rng, 0.2, 3)
-    return trace.plus(_any_span(rng, len(trace), whole=0.8), max(level * trace.size, 2 * trace.noise) * wave)
+    return trace.plus(_any_span(rng, trace, whole=0.8), max(level * trace.size, 2 * trace.noise) * wave)
 
 
 def _gain(trace: Healthy, rng: Generator) -> Trace:
     if not trace.alone and rng.random() < 0.75:
         return trace.values * log_uniform(rng, 4, rng.choice([40, 40, 40, 1000])) ** either_sign(rng)
     if rng.random() < 0.4:
-        span = _onset(rng, len(trace))
+        span = _onset(rng, trace)
         return trace.replaced(span, trace.values[span] * log_uniform(rng, 1.45, 4) ** either_sign(rng))
     factor = log_uniform(rng, 2.2, 6) if rng.random() < 0.65 else log_uniform(rng, 6, rng.choice([40, 1e5]))
     return trace.values * factor ** (-1 if rng.random() < 0.6 else 1)
@@ -207,14 +215,14 @@ def _coarse(trace: Healthy, rng: Generator) -> Trace:
 
 
 def _gap(trace: Healthy, rng: Generator) -> Trace:
-    return trace.replaced(_interval(rng, len(trace)), np.nan)
+    return trace.replaced(_interval(rng, trace), np.nan)
 
 
 def _unknown(trace: Healthy, rng: Generator) -> Trace:
     """An amplifier that integrates, or a stretch stored backwards."""
     if rng.random() < 0.7:
         return waveforms.low_passed(trace.values, len(trace) * log_uniform(rng, 0.01, 1)) * log_uniform(rng, 4, 100)
-    span = _interval(rng, len(trace), 0.35)
+    span = _interval(rng, trace, 0.35)
     return trace.replaced(span, trace.values[span][::-1])
 
 

@@ -14,8 +14,8 @@ from tdgs_pipeline.simulation.wiring import Likeness, copied
 
 # How often each kind strikes one channel, scattered channels alike, and a board of neighbours.
 _LONE_ODDS = dict.fromkeys(Fault, 1.0) | {
-    Fault.GAIN: 4.5, Fault.JUMP: 1.3, Fault.DEAD: 0.8, Fault.GAP: 0.1, Fault.UNKNOWN: 0.4, Fault.DUPLICATE: 0.6,
-    Fault.SWAPPED: 1.3, Fault.POLARITY: 1.3,
+    Fault.GAIN: 4.5, Fault.JUMP: 2.4, Fault.DEAD: 0.8, Fault.GAP: 0.1, Fault.UNKNOWN: 0.4, Fault.DUPLICATE: 0.6,
+    Fault.SWAPPED: 1.4, Fault.POLARITY: 1.5, Fault.SPIKES: 1.3, Fault.NOISE: 1.2, Fault.DROPOUT: 1.2, Fault.DELAY: 1.2,
 }  # fmt: skip
 _ALIKE_ODDS = _LONE_ODDS | {Fault.GAIN: 0.7, Fault.POLARITY: 0.2, Fault.SWAPPED: 0, Fault.DUPLICATE: 0}
 _BOARD_ODDS = dict.fromkeys(Fault, 0.0) | {
@@ -153,7 +153,8 @@ class _Planter:
 
     def _traces(self, rows: list[int], kind: Fault) -> list[Healthy]:
         values = [trace[np.isfinite(trace)].astype(np.float64) for trace in self.signals[rows]]
-        traces = [Healthy.of(trace, len(rows) == 1, self.rng) for trace in values]
+        times = self.likeness.busy_time if self.rng.random() < 0.5 else (0, 1)
+        traces = [Healthy.of(trace, len(rows) == 1, self.rng, times) for trace in values]
         if kind in _ADDED and len(rows) > 1 and self.rng.random() < 0.6:
             usual = float(np.median([trace.size for trace in traces]))
             return [replace(trace, size=max(usual, 0.6 * trace.size)) for trace in traces]

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 from scipy.special import expit
 
 Trace = NDArray[np.floating]
+_SPLINE = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 4
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -41,8 +43,8 @@ def wander(rng: Generator, length: int, knots: float, rows: int = 1) -> Trace:
     index = position.astype(np.intp)
     u = position - index
     values = rng.standard_normal((rows, index[-1] + 4))
-    weights = ((1 - u) ** 3, 3 * u**3 - 6 * u**2 + 4, -3 * u**3 + 3 * u**2 + 3 * u + 1, u**3)
-    return np.sum([values[:, index + shift] * (weight / 4) for shift, weight in enumerate(weights)], axis=0)
+    cubic, square, linear, constant = np.tensordot(_SPLINE, sliding_window_view(values, 4, axis=1), (1, 2))
+    return ((cubic[:, index] * u + square[:, index]) * u + linear[:, index]) * u + constant[:, index]
 
 
 def noise(rng: Generator, length: int, rows: int = 1) -> Trace:

@@ -35,6 +35,14 @@ class Likeness:
     def _successive(self) -> Trace:
         return (self._shapes[1:] * self._shapes[:-1]).sum(1)
 
+    @cached_property
+    def busy_time(self) -> tuple[float, float]:
+        """The shares of the record between which the array has left its first state, or all of it if that is brief."""
+        departure = np.abs(self._shapes - np.median(self._shapes[:, :5], axis=1, keepdims=True)).mean(0)
+        busy = np.flatnonzero(departure >= 0.3 * np.quantile(departure, 0.9)) / len(departure)
+        first, last = np.quantile(busy, [0.02, 0.98]).tolist()
+        return (first, last) if last - first > 0.15 else (0, 1)
+
     def shows(self, kind: Fault, rows: Sequence[int], faulty: Trace) -> bool:
         """Whether these rows, changed to `faulty`, stand out at every seam with a healthy row."""
         if kind not in (Fault.POLARITY, Fault.DELAY, Fault.SLOW) and (kind != Fault.GAIN or len(rows) == 1):

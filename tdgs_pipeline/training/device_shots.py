@@ -40,7 +40,7 @@ class DeviceShots:
                 paired += [(shot, habits_for(shot.excerpt, other)) for shot in half]
         return cls(paired, simulated_share)
 
-    def __call__(self, rng: Generator, _progress: float = 1) -> TrainingShot:
+    def __call__(self, rng: Generator) -> TrainingShot:
         if rng.random() < self.simulated_share:
             return simulated_case(rng)
         shot, habits = self.shots[int(rng.integers(len(self.shots)))]

@@ -67,7 +67,8 @@ def make_example(shot: TrainingShot, architecture: Architecture, rng: Generator)
     # A gap is found without the classifier, which judges the samples that are there.
     labels = np.where(kinds == _KIND_NUMBERS[Fault.GAP], CORRECT, shot.labels)
     kinds[labels != INCORRECT] = UNKNOWN
-    example = {"labels": torch.from_numpy(labels[evidence.rows]), "others": others}
+    weights = torch.from_numpy(_weights(kinds)[evidence.rows])
+    example = {"labels": torch.from_numpy(labels[evidence.rows]), "weights": weights, "others": others}
     if architecture.classifier == "distances":
         return example | {"pairs": evidence.distances[rows, others]}
     familiarity = evidence.familiarity(shot.habits)
@@ -89,6 +90,12 @@ def make_example(shot: TrainingShot, architecture: Architecture, rng: Generator)
         # Draws the faulty channels whose faults are located, so that one board does not take every place.
         "lots": torch.from_numpy(rng.random(count, np.float32)),
     }
+
+
+def _weights(kinds: NDArray[np.int64]) -> NDArray[np.float32]:
+    """A board is one event, and rarer than the simulator makes it. At full weight, runs of false alarms follow."""
+    run = np.cumsum(np.diff(kinds, prepend=kinds[0]) != 0)
+    return np.where(kinds == UNKNOWN, 1, np.bincount(run)[run] ** -0.4).astype(np.float32)
 
 
 def _planted_truth(shot: TrainingShot) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:

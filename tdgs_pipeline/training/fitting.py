@@ -93,8 +93,7 @@ class Fitting:
                 print(f"{where}: loss {loss_sum / settings.steps_per_round:.4f}, {left_s:.0f} s left", file=sys.stderr)
 
     def _batches(self, finished: int, rank: int) -> Iterator[dict[str, NDArray[Any]]]:
-        done = finished / self.settings.rounds
-        batches = Round(self.draw_shot, self.model.architecture, self.settings, (self.seed, finished, rank), done)
+        batches = Round(self.draw_shot, self.model.architecture, self.settings, (self.seed, finished, rank))
         yield from DataLoader(batches, batch_size=None, num_workers=self.settings.workers, collate_fn=_as_arrays)
 
 

@@ -18,10 +18,14 @@ _LOCATED = 24
 
 def losses(classifier: Classifier, batch: Tensors) -> dict[str, Tensor]:
     """The weighted terms, whose sum is minimised."""
-    labels, others = batch["labels"], batch["others"]
+    labels, others, weights = batch["labels"], batch["others"], batch["weights"] * (batch["labels"] != UNKNOWN)
     if isinstance(classifier, DistanceClassifier):
-        return {"pairs": _pair_loss(classifier.log_similarity(batch["pairs"]), labels, others)}
-    every_feature = (batch["courses"].float(), batch["summaries"], batch["link_features"], batch["links"])
+        return {"pairs": _pair_loss(classifier.log_similarity(batch["pairs"]), labels, others, weights)}
+    device = labels.device.type
+    courses = batch["courses"].to(
+        torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+    )
+    every_feature = (courses, batch["summaries"], batch["link_features"], batch["links"])
     features = Features(*every_feature, feature_names()).only(classifier.feature_names)
     encoding = classifier.encode(features, batch["familiarity"], functional.one_hot(batch["array"]).T.float())
     rows = torch.arange(len(labels), device=labels.device)[:, None]
@@ -29,8 +33,8 @@ def losses(classifier: Classifier, batch: Tensors) -> dict[str, Tensor]:
     located = torch.where(kinds == UNKNOWN, 2, batch["lots"]).argsort()[: len(labels) // _LOCATED]
     kind_logits, bin_logits = classifier.kinds(encoding.state), classifier.locate(features, encoding, located)
     terms = {
-        "pairs": _pair_loss(classifier.log_similarity(encoding, rows, others, batch["pairs"]), labels, others),
-        "channels": _mean(_binary(encoding.correct, labels == CORRECT), labels != UNKNOWN),
+        "pairs": _pair_loss(classifier.log_similarity(encoding, rows, others, batch["pairs"]), labels, others, weights),
+        "channels": _mean(_binary(encoding.correct, labels == CORRECT), weights),
         "kinds": _mean(functional.cross_entropy(kind_logits.float(), kinds.clamp(min=0), reduction="none"), kinds >= 0),
         "intervals": _mean(_binary(bin_logits, batch["affected"][located]).mean(1), kinds[located] >= 0),
         "agreement": _mean(_binary(encoding.agreement, batch["agrees"] > 0), batch["agrees"] != UNKNOWN),
@@ -44,17 +48,16 @@ def _kind_numbers(known: tuple[Fault, ...]) -> Tensor:
     return torch.tensor([*(known.index(kind if kind in known else Fault.UNKNOWN) for kind in Fault), UNKNOWN])
 
 
-def _pair_loss(log_similarity: Tensor, labels: Tensor, others: Tensor) -> Tensor:
+def _pair_loss(log_similarity: Tensor, labels: Tensor, others: Tensor, weights: Tensor) -> Tensor:
     """A pair is similar when both channels are correct."""
-    one, other = labels[:, None], labels[others]
-    similar, known = (one == CORRECT) & (other == CORRECT), (one != UNKNOWN) & (other != UNKNOWN)
+    similar = (labels[:, None] == CORRECT) & (labels[others] == CORRECT)
     log_dissimilarity = (1e-7 - log_similarity.expm1()).log()
-    return _mean(-torch.where(similar, log_similarity, log_dissimilarity), known)
+    return _mean(-torch.where(similar, log_similarity, log_dissimilarity), weights[:, None] * weights[others])
 
 
 def _binary(logits: Tensor, truth: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits.float(), truth.float(), reduction="none")
 
 
-def _mean(values: Tensor, counted: Tensor) -> Tensor:
-    return (values * counted).sum() / counted.sum().clamp(min=1)
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)

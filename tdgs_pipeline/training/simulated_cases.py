@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from tdgs_pipeline.core.labels import UNKNOWN
 from tdgs_pipeline.core.verdict import Fault
-from tdgs_pipeline.simulation.broad import broad_array, coil_array, idle_array
+from tdgs_pipeline.simulation.broad import broad_array, coil_array, flat_top, idle_array, voltage_array
 from tdgs_pipeline.simulation.cameras import camera_array
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.simulation.faults import Planted, plant_faults
@@ -19,9 +19,9 @@ from tdgs_pipeline.training.examples import TrainingShot
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
 _IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
-_LARGE_BOARD_SHARE, _LARGE_BOARDS_FROM = 0.11, 0.2
-_CROWDED_SHARE, _CROWDED_FROM = 0.3, 0.6
-_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE = 0.02, 0.14, 0.09
+_LARGE_BOARD_SHARE, _CROWDED_SHARE, _RESTLESS_SHARE = 0.06, 0.3, 0.17
+_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE = 0.03, 0.14, 0.09
+_LASTING = (Fault.JUMP, Fault.GAIN)
 
 
 def healthy_array(rng: Generator, channels: int | None = None, samples: int | None = None) -> Trace:
@@ -46,24 +46,25 @@ def unrelated_rows(rng: Generator) -> Trace:
     """An array whose rows come from many different discharges."""
     channels, samples = int(log_uniform(rng, 4, rng.choice([16, 40, 120]))), int(log_uniform(rng, 100, 1200))
     count, instrument = min(channels, int(rng.integers(7, 17))), int(rng.integers(2**62))
-    if rng.random() < 0.6:
+    if rng.random() < 0.45:
         diagnostic = list(DIAGNOSTICS.values())[rng.integers(len(DIAGNOSTICS))]
         shots = [diagnostic(rng, channels, samples, hardware=np.random.default_rng(instrument)) for _ in range(count)]
     else:
-        shots = [broad_array(rng, channels, samples) for _ in range(count)]
+        make = camera_array if rng.random() < 0.55 else broad_array
+        shots = [make(rng, max(16, channels), min(samples, 400)) for _ in range(count)]
         shots = [shot / np.median(shot.std(1) + 1e-30) * np.sign(shot.mean()) for shot in shots]
     rows = np.arange(channels)
     places = rows if rng.random() < 0.6 else rng.permutation(rows)
     return np.stack(shots)[rows % count if rng.random() < 0.5 else rng.permutation(rows % count), places]
 
 
-def simulated_case(rng: Generator, progress: float = 1) -> TrainingShot:
-    """A training from scratch meets the harder lessons as its `progress` goes from 0 to 1."""
-    late = progress >= _CROWDED_FROM
-    if progress >= _LARGE_BOARDS_FROM and rng.random() < _LARGE_BOARD_SHARE / (1 + late):
+def simulated_case(rng: Generator) -> TrainingShot:
+    if rng.random() < _LARGE_BOARD_SHARE:
         return TrainingShot.of_planted(_large_board(rng))
-    if late and rng.random() < _CROWDED_SHARE:
-        return TrainingShot.of_planted(_with_artefacts(_crowded(rng), rng, padded_share=2 * _PADDED_SHARE))
+    if rng.random() < _CROWDED_SHARE:
+        return TrainingShot.of_planted(_with_artefacts(_crowded(rng), rng, padded_share=3 * _PADDED_SHARE))
+    if rng.random() < _RESTLESS_SHARE:
+        return TrainingShot.of_planted(_restless(rng))
     if rng.random() < _IDLE_SHARE:
         idle = idle_array(rng, int(log_uniform(rng, 3, 64)), int(log_uniform(rng, 60, 12_000)))
         planted = plant_faults(idle, rng, share=rng.choice([0, 0.1]))
@@ -83,7 +84,8 @@ def simulated_case(rng: Generator, progress: float = 1) -> TrainingShot:
 
 def _large_board(rng: Generator) -> Planted:
     """A large array, mostly with a board whose channels keep a plausible shape, and some lone faults of such kinds."""
-    signals = healthy_array(rng, int(rng.uniform(36, 130)), int(log_uniform(rng, 130, 700)))
+    make = camera_array if rng.random() < 0.5 else healthy_array
+    signals = make(rng, int(rng.uniform(36, 130)), int(log_uniform(rng, 130, 700)))
     board = int(rng.uniform(5, min(34, len(signals) / 3))) if rng.random() < 0.75 else 0
     kinds = [Fault.GAIN, Fault.DROPOUT, *([Fault.DELAY, Fault.JUMP] if rng.random() < 0.3 else [])]
     share = board / len(signals) + rng.uniform(0, 0.04)
@@ -110,6 +112,18 @@ def _crowded(rng: Generator) -> Planted:
             planted.signals[row] *= gain
             planted.mask[row], faults[row] = True, Fault.GAIN
     return replace(planted, faults=tuple(faults))
+
+
+def _restless(rng: Generator) -> Planted:
+    """Arrays whose healthy channels are mostly noise or bursts, with faults that look much like those."""
+    if rng.random() < 0.55:
+        signals = voltage_array(rng, int(log_uniform(rng, 8, 64)), int(log_uniform(rng, 1000, 8000)))
+    else:
+        signals = broad_array(rng, int(log_uniform(rng, 12, 100)), int(log_uniform(rng, 400, 3000)), flat_top)
+    if rng.random() < 0.3:
+        return plant_faults(_scaled(signals), rng)
+    kinds = [Fault.SPIKES, Fault.NOISE, Fault.DROPOUT, Fault.STUCK, *(_LASTING if rng.random() < 0.6 else ())]
+    return plant_faults(_scaled(signals), rng, rng.uniform(0.02, 0.16), kinds, board=0)
 
 
 def _scaled(signals: Trace) -> Trace:

@@ -12,8 +12,7 @@ from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.training.examples import Tensors, TrainingShot, make_batch, make_example
 from tdgs_pipeline.training.settings import TrainingSettings
 
-# From random numbers, and the share of the run that is done.
-DrawShot = Callable[[Generator, float], TrainingShot]
+DrawShot = Callable[[Generator], TrainingShot]
 
 # Repeats of an example are spread over about this many batches.
 _MIXED_BATCHES = 80
@@ -27,7 +26,6 @@ class Round(IterableDataset[Tensors]):
     architecture: Architecture
     settings: TrainingSettings
     seed: tuple[int, ...]
-    progress: float = 1
 
     def __iter__(self) -> Iterator[Tensors]:
         worker = get_worker_info()
@@ -47,7 +45,7 @@ class Round(IterableDataset[Tensors]):
         room = self.settings.channels_per_step * min(_MIXED_BATCHES, 1 + self.settings.steps_per_round // 10)
         while True:
             while room > 0:
-                if example := make_example(self.draw_shot(rng, self.progress), self.architecture, rng):
+                if example := make_example(self.draw_shot(rng), self.architecture, rng):
                     waiting += [example] * self.settings.repeats
                     room -= len(example["labels"]) * self.settings.repeats
             chosen = waiting.pop(rng.integers(len(waiting)))
