@@ -24,10 +24,12 @@ def joined(spans: Spans, pause: int = 0) -> Spans:
     """Spans that overlap, or lie at most `pause` apart, as one."""
     if len(spans) < 2:
         return spans
-    spans = spans[np.argsort(spans[:, 0])]
-    stops = np.maximum.accumulate(spans[:, 1])
-    apart = spans[1:, 0] > stops[:-1] + pause
-    return np.stack([spans[np.r_[True, apart], 0], stops[np.r_[apart, True]]], axis=1)
+    spans = spans[spans[:, 0].argsort()]
+    # Row k of `gaps` lies between the spans k and k + 1, and is dropped where it is too short.
+    np.maximum.accumulate(spans[:, 1], out=spans[:, 1])
+    gaps = spans.ravel()[1:-1].reshape(-1, 2)
+    kept = gaps[gaps[:, 1] > gaps[:, 0] + pause].ravel()
+    return np.concatenate([spans[0, :1], kept, spans[-1, 1:]]).reshape(-1, 2)
 
 
 def outside(spans: Spans, whole: tuple[int, int]) -> Spans:

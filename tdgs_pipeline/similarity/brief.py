@@ -58,7 +58,8 @@ def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) ->
     chosen = rows if len(rows) < len(table.finite) else slice(None)
     steps = table.steps[chosen]
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], cells.widths, past)
+        digit = np.fmin.reduce(table.travel[chosen] / table.changes[chosen], axis=1, keepdims=True)
+        unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], digit, cells.widths, past)
         strength = _lone(unrest)
         repeats = steps - table.changes[chosen]
         if repeats.max() >= _SHORTEST_HOLD / 2:
@@ -74,9 +75,10 @@ def _usual(values: Floats) -> Floats:
     return sample[:, 3 * sample.shape[1] // 4, None]
 
 
-def _unrest(step: Floats, leap: Floats, widths: NDArray[np.int64], past: int | None) -> Floats:
-    """How far the mean or the largest step exceeds the channel's usual one; chance stays below 1."""
-    return np.fmax((step / _usual(step[:, :past]) - 1) / (0.2 + 5 / np.sqrt(widths)), leap / _usual(leap[:, :past]) - 1)
+def _unrest(step: Floats, leap: Floats, digit: Floats, widths: NDArray[np.int64], past: int | None) -> Floats:
+    """How far the mean or the largest step exceeds the usual one; chance stays below 1, and so does a single digit."""
+    usual_step, usual_leap = np.fmax(_usual(step[:, :past]), digit / 2), np.fmax(_usual(leap[:, :past]), 2 * digit)
+    return np.fmax((step / usual_step - 1) / (0.2 + 5 / np.sqrt(widths)), leap / usual_leap - 1)
 
 
 def _lone(unrest: Floats) -> Floats:
@@ -95,7 +97,9 @@ def _lone(unrest: Floats) -> Floats:
 def _stillness(repeats: Floats, steps: Floats, past: int | None) -> Floats:
     """Above 1 where a channel repeats far more samples than it usually does, while most do not; zero elsewhere."""
     expected = _usual((repeats / steps)[:, :past]) * steps
-    stillness = (repeats - expected) / (_SHORTEST_HOLD / 2 + 4 * np.sqrt(expected * (1 - expected / steps)))
+    variance = expected * (1 - expected / steps)
+    # A coarse signal repeats more wherever it is level, which scatters far beyond chance.
+    stillness = (repeats - expected) / (_SHORTEST_HOLD / 2 + 4 * np.sqrt(variance) + variance * expected / steps)
     still = stillness > 1
     return np.where(still & (2 * still.sum(0) <= len(still)), stillness, 0)
 
@@ -232,7 +236,10 @@ def _best_stretch(gains: Floats) -> Span:
 def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
     """Leaps away from the signal that leap back to it: a spike, or a dropout that keeps its noise; or a lone jump."""
     steps = np.abs(np.diff(trace))
-    threshold = max(_ABRUPT * steps.mean(where=steps < 0.3 * steps.max()), 0.15 * steps.max())
+    small = steps[steps < 0.3 * steps.max()]
+    threshold = max(_ABRUPT * small.sum() / max(1, np.count_nonzero(small)), 0.15 * steps.max())
+    if not len(small) or steps.max() < _SMALLEST_HEIGHT / _WIDEST_SPIKE * extent:
+        return []
     leaps = joined(runs(steps > threshold), pause=_WIDEST_SPIKE - 1)[:16].tolist()
     found = []
     for (before, arrived), following in zip(leaps, [*leaps[1:], None], strict=False):

@@ -8,7 +8,8 @@ from tdgs_pipeline.similarity.numerics import each
 
 _FITS = ("closest", "adjacent", "distant")
 _SIZES = ("variation", "level", "range", "noise", "misfit")
-_SHAPES = f"{each('relative_{}', _SIZES[1:])} {each('residual_{}', _FITS)} residual_change distinct_values".split()
+_SHAPE_NAMES = f"{each('relative_{}', _SIZES[1:])} {each('residual_{}', _FITS)} residual_change distinct_values"
+_SHAPES = tuple(_SHAPE_NAMES.split())
 _COURSES = f"""
     signal fit {each("residual_{}", _FITS)} residual_vs_partners {each("change_{}", _FITS)} plain_change_closest
     change_signal gain_closest range step leap misfit scatter repeated

@@ -1,6 +1,6 @@
 """The small tensor functions that the features are made with."""
 
-from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor
 Columns = dict[str, Tensor]
 
 
-def each(pattern: str, parts: Iterable[str]) -> str:
+@cache
+def each(pattern: str, parts: tuple[str, ...]) -> str:
     """A key of `Columns`, with one name for each part."""
     return " ".join(map(pattern.format, parts))
 
@@ -22,14 +23,23 @@ def ordered(values: Tensor, dim: int) -> Tensor:
 
 def median(values: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     """The lower median of the values that are not NaN. PyTorch's raises on CUDA under deterministic algorithms."""
-    present = values.shape[dim] - values.isnan().sum(dim, keepdim=True)
-    middle = ordered(values, dim).gather(dim, (present - 1).clamp_(min=0) >> 1)
+    values = ordered(values, dim)
+    if values.select(dim, -1).isnan().any():
+        present = values.shape[dim] - values.isnan().sum(dim, keepdim=True)
+        middle = values.gather(dim, (present - 1).clamp_(min=0) >> 1)
+    else:
+        middle = values.narrow(dim, (values.shape[dim] - 1) // 2, 1)
     return middle if keepdim else middle.squeeze(dim)
+
+
+def bin_mean(probes: Tensor) -> Tensor:
+    """Of (..., bin, PROBES). A product is several times quicker than a mean along so short an axis."""
+    return probes @ probes.new_full(probes.shape[-1:], 1 / probes.shape[-1])
 
 
 def squash(values: Tensor) -> Tensor:
     """Linear near zero and logarithmic beyond, keeping the sign."""
-    return values.abs().log1p_().copysign_(values)
+    return values.abs().add_(1).log_().copysign_(values)
 
 
 def log(values: Tensor, floor: float = 1e-4) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from tdgs_pipeline.similarity.cells import PROBES
-from tdgs_pipeline.similarity.numerics import median, mix
+from tdgs_pipeline.similarity.numerics import bin_mean, median, mix
 from tdgs_pipeline.similarity.traces import Traces
 
 GROUP = 6
@@ -50,7 +50,7 @@ class Partners:
 def find_partners(traces: Traces) -> Partners:
     channels = len(traces.mean)
     # Bins in which the whole array is extreme, as in a disruption, would otherwise decide every fit.
-    emphasis = (1 + 0.25 * median(traces.probes.square().mean(2), 0)).rsqrt()
+    emphasis = (1 + 0.25 * median(bin_mean(traces.probes.square()), 0)).rsqrt()
     centre = traces.mean @ (emphasis.square() / emphasis.square().sum())
     mean, probes = traces.mean - centre[:, None], traces.probes - centre[:, None, None]
     weighted = torch.cat([(probes * emphasis[:, None]).flatten(1), mean * emphasis * PROBES**0.5], dim=1)
@@ -62,7 +62,9 @@ def find_partners(traces: Traces) -> Partners:
     fast_correlation = changes @ changes.T
 
     index, valid = _groups(correlation.abs() + 0.25 * fast_correlation.abs())
-    among = correlation[index[..., None], index[..., None, :]] * (valid[..., None] & valid[..., None, :])
+    among = correlation.take(index[..., None] * channels + index[..., None, :]) * (
+        valid[..., None] & valid[..., None, :]
+    )
     ridge = among.new_tensor(_RIDGE)[:, None, None] * torch.eye(GROUP, device=among.device)
     toward = correlation.gather(1, index.flatten(1)).view_as(index) * valid
     weights = torch.linalg.solve_ex(among + ridge, toward).result
@@ -99,5 +101,5 @@ def _far_fit(mean: Tensor, correlation: Tensor, norm: Tensor) -> Tensor:
     far = ((anchors - anchors[:, None]).abs() > int(_NEAR_SHARE * channels)).float()
     toward = correlation[:, anchors]
     among = toward[anchors] * far[:, None] * far[..., None] + _FAR_RIDGE * torch.eye(count, device=mean.device)
-    weights = (torch.linalg.inv_ex(among).inverse[zones] * (toward * far[zones])[:, None]).sum(2)
+    weights = (torch.linalg.inv_ex(among).inverse.mT.index_select(0, zones) * (toward * far[zones])[..., None]).sum(1)
     return weights * norm[:, None] / norm[anchors] @ mean[anchors]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tdgs_pipeline.similarity.cells import Digest
-from tdgs_pipeline.similarity.numerics import median
+from tdgs_pipeline.similarity.numerics import bin_mean, median
 
 # In up to this many bins, the array may stand at most this far above its level in all the others.
 _SPIKED_BINS, _LARGEST_SPIKE = 12, 30
@@ -48,7 +48,7 @@ def normalise(digest: Digest, samples: int) -> Traces:
     if holes:
         probes = torch.where(probes.isnan(), mean[..., None], probes)
     # The mean deviation, which a disruption inflates less than it does the standard deviation.
-    deviation = probes.abs().mean(2) + 1e-3 * (high - low) + 0.1 * mean.abs()
+    deviation = bin_mean(probes.abs()) + 1e-3 * (high - low) + 0.1 * mean.abs()
     damping = _damping(deviation)
     size = (deviation / damping).nanmean(1, keepdim=True)
     scale = size * damping

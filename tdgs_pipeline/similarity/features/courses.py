@@ -1,10 +1,10 @@
 """Features along time, as (N, feature, bin) blocks."""
 
 import torch
-from torch import Tensor
+from torch.nn.functional import embedding, pad
 
-from tdgs_pipeline.similarity.cells import BINS, PROBES
-from tdgs_pipeline.similarity.numerics import Columns, change, each, log, median, mix, squash, typical
+from tdgs_pipeline.similarity.cells import BINS
+from tdgs_pipeline.similarity.numerics import Columns, bin_mean, change, each, log, median, mix, squash, typical
 from tdgs_pipeline.similarity.partners import CLOSEST, FAR, FITS, Partners
 from tdgs_pipeline.similarity.traces import Traces
 
@@ -12,12 +12,10 @@ _SPREADS = ("range", "step", "leap", "misfit", "scatter")
 
 
 def course_columns(traces: Traces, partners: Partners) -> Columns:
-    misfit = partners.probe_residuals
-    average = misfit.new_full((PROBES,), 1 / PROBES)
-    return _signed(traces, partners, average) | _spreads(traces, partners, average)
+    return _signed(traces, partners) | _spreads(traces, partners)
 
 
-def _signed(traces: Traces, partners: Partners, average: Tensor) -> Columns:
+def _signed(traces: Traces, partners: Partners) -> Columns:
     """The signal, and what each fit leaves of it."""
     residuals, misfit = partners.mean_residuals, partners.probe_residuals
     usual_misfit = median(typical(residuals[CLOSEST])[partners.index[:, CLOSEST]], 1)
@@ -26,8 +24,8 @@ def _signed(traces: Traces, partners: Partners, average: Tensor) -> Columns:
     relative_changes = changes / (typical(changes) * 2 + 4e-4)
     fit = traces.probes - misfit - traces.zero[..., None]
     far_fit = traces.mean - residuals[FAR] - traces.zero
-    fit_power = torch.stack([fit.square() @ average, far_fit.square()])
-    gain = torch.stack([(misfit * fit) @ average, residuals[FAR] * far_fit])
+    fit_power = torch.stack([bin_mean(fit.square()), far_fit.square()])
+    gain = torch.stack([bin_mean(misfit * fit), residuals[FAR] * far_fit])
     gain /= fit_power + 0.05 * fit_power.mean(2, keepdim=True) + 1e-6
     blocks = {
         "signal fit": torch.stack([traces.mean, traces.mean - residuals[CLOSEST]]),
@@ -41,16 +39,17 @@ def _signed(traces: Traces, partners: Partners, average: Tensor) -> Columns:
     return {" ".join(blocks): squash(torch.cat(list(blocks.values()))).transpose(0, 1)}
 
 
-def _spreads(traces: Traces, partners: Partners, average: Tensor) -> Columns:
+def _spreads(traces: Traces, partners: Partners) -> Columns:
     """What happens within each bin, by itself and beside the closest channels."""
     misfit, index, valid = partners.probe_residuals, partners.index[:, CLOSEST], partners.valid[:, CLOSEST]
-    scatter = ((misfit - (misfit @ average)[..., None]).square_() @ average).sqrt_()
-    misfit_size = (misfit.square() @ average).sqrt_()
+    scatter = bin_mean((misfit - bin_mean(misfit)[..., None]).square_()).sqrt_()
+    misfit_size = bin_mean(misfit.square()).sqrt_()
     spreads = log(torch.stack([traces.high - traces.low, traces.step, traces.leap, misfit_size, scatter], 1))
     spreads = torch.cat([spreads, traces.repeated[:, None] * 4], dim=1)
     relative = spreads - mix(spreads.flatten(1), index, valid / valid.sum(1, keepdim=True)).view_as(spreads)
     leap = spreads[:, 2] - spreads[:, 1].mean(1, keepdim=True)
-    linked_leap = leap[partners.index[:, :2]].masked_fill_(~partners.valid[:, :2, :, None], -9).amax(2)
+    linked = torch.where(partners.valid[:, :2], partners.index[:, :2], len(leap))
+    linked_leap = embedding(linked, pad(leap, (0, 0, 0, 1), value=-9)).amax(2)
     extreme = torch.minimum(traces.high.amax(1, True) - traces.high, traces.low - traces.low.amin(1, True))
     single = {
         "magnitude": log((traces.mean - traces.zero).abs(), 3e-3) / 3,

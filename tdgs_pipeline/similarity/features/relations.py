@@ -27,7 +27,7 @@ def link_columns(partners: Partners, links: Tensor, sizes: Tensor) -> Columns:
         "fast_closeness": log(1 - fast.square().clamp(max=1)) / -4,
         "weight": squash(partners.weights[:, :2].flatten(1) * 2),
         "nearness": 1 / distance.clamp(min=1),
-        "far_residual_correlation": (unexplained[links] @ unexplained[..., None])[..., 0] * slow.sign(),
+        "far_residual_correlation": (unexplained @ unexplained.T).gather(1, links) * slow.sign(),
     }
     return {
         " ".join(likeness): torch.stack(list(likeness.values()), dim=2),
@@ -70,7 +70,7 @@ def _places(traces: Traces, partners: Partners) -> dict[str, Tensor]:
     mutual_gain, counterpart = torch.minimum(gain, gain.T).fill_diagonal_(-1).max(1)
     rows, twin = torch.arange(len(close), device=close.device), closest[:, 0]
     remoteness = (closest[:, :3] - rows[:, None]).abs().clamp(min=1).log()
-    difference, roughness = twin_differences(traces, twin)
+    difference, roughness = _twin_differences(traces, twin)
     return {
         "suits_its_row": at_home,
         "suits_its_row_vs_array": 2 * (at_home - median(at_home, 0)),
@@ -87,13 +87,13 @@ def _places(traces: Traces, partners: Partners) -> dict[str, Tensor]:
     }
 
 
-def twin_differences(traces: Traces, twin: Tensor) -> tuple[Tensor, Tensor]:
+def _twin_differences(traces: Traces, twin: Tensor) -> tuple[Tensor, Tensor]:
     """How far each channel is from being a copy of its `twin`: overall, and as a share of its own finest detail.
 
     Two sensors can see one signal, but each adds its own noise.
     """
-    probes = traces.probes[..., ::2].flatten(1)
-    difference = probes - probes[twin]
+    probes = traces.probes.flatten(1)[:, ::2].contiguous()
+    difference = probes - probes.index_select(0, twin)
     scale = (traces.log_size - traces.log_size[twin]).abs() + 0.1 * (traces.zero - traces.zero[twin]).abs().clamp(max=9)
     roughness = typical(difference.diff(n=2)) / (typical(probes.diff(n=2)) + 1e-9)
     return (typical(difference) + scale)[:, 0], roughness[:, 0]
