@@ -13,7 +13,7 @@ from benchmarking.stress import stress
 from benchmarking.tables import print_table
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.cli.inputs import reading_from
+from tdgs_pipeline.cli.reading_flags import ReadingFlags
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.labels import UNKNOWN, LabelledShot
 from tdgs_pipeline.labels.labelled import read_labelled
@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def labelled_shots(folder: Path, arguments: argparse.Namespace) -> list[LabelledShot]:
-    reading = reading_from(arguments.signals, arguments.window, arguments.machine)
+    reading = ReadingFlags(arguments.signals, arguments.window, arguments.machine).over()
     found = read_labelled([folder], reading, arguments.labels, arguments.unlisted)
     shots = [labelled for labelled in found if (labelled.labels.incorrect != UNKNOWN).any()]
     if not shots:

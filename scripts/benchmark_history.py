@@ -17,7 +17,7 @@ from tdgs_pipeline.core.labels import CORRECT
 from tdgs_pipeline.core.shot import ArraySamples
 from tdgs_pipeline.core.timebase import StoredTime
 from tdgs_pipeline.history.fold import History
-from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.history.place import shot_order
 from tdgs_pipeline.simulation.campaigns import KINDS, faulty_shots, place_faults, with_faults
 
 # Their plasmas vary about as much as those that TCV's bolometers see.

@@ -21,7 +21,7 @@ from tdgs_pipeline.evaluation.choice import Choice
 from tdgs_pipeline.evaluation.confusion import MEASURES, Confusion
 from tdgs_pipeline.evaluation.tally import describe_point
 from tdgs_pipeline.evaluation.uncertainty import BEYOND_CHANCE, gain
-from tdgs_pipeline.report.numbers import figure
+from tdgs_pipeline.report.style import figure
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
+from tdgs_pipeline.report.style import PARTNER_COLOURS, VERDICT_COLOURS
 from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS
 from tdgs_pipeline.simulation.faults import plant
 

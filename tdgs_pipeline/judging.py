@@ -1,7 +1,7 @@
 """The judging rule, with all its exceptions: pair probabilities to verdicts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -36,6 +36,10 @@ class Ruling:
     similarity: NDArray[np.float32]
     reason: str | None
 
+    def doubting(self, ceilings: Mapping[int, float], point: OperatingPoint) -> "Ruling":
+        """With what their samples have shown of some rows; see `capped`."""
+        return _by_pairs(self.verdicts.copy(), capped(self.similarity, ceilings), point) if ceilings else self
+
 
 def reason_not_to_compare(survey: "Survey | None") -> str | None:
     if survey is not None and (~(survey.missing | survey.skipped)).sum() < FEWEST_CHANNELS:
@@ -50,9 +54,8 @@ def rule_on(
     survey: "Survey | None",
     comparison: "Comparison | None",
     point: OperatingPoint,
-    faulty: Sequence[int] = (),
 ) -> Ruling:
-    """`comparison` is None where there is a `reason_not_to_compare`. `faulty` rows showed a fault in their samples."""
+    """`comparison` is None where there is a `reason_not_to_compare`."""
     verdicts = np.full(channels, Verdict.UNJUDGED, dtype=object)
     similarity, scores = np.full((channels, channels), np.nan, dtype=np.float32), np.full(channels, np.nan)
     if survey is not None:
@@ -61,14 +64,22 @@ def rule_on(
         return Ruling(verdicts, scores, similarity, reason_not_to_compare(survey))
     reason = _reason_not_to_judge(comparison)
     if reason is None:
-        _fill_pairs(similarity, survey, comparison, faulty)
-        backing = support(similarity, point.degree)
-        scores = 1 - backing
-        verdicts[backing >= point.cut], verdicts[backing < point.cut] = Verdict.CORRECT, Verdict.INCORRECT
-    elif survey.constant.sum() < len(survey.varying):
+        _fill_pairs(similarity, survey, comparison)
+        return _by_pairs(verdicts, similarity, point)
+    if survey.constant.sum() < len(survey.varying):
         # Even without plasma a working channel shows noise, as most of the others here do.
         verdicts[survey.constant], scores[survey.constant] = Verdict.INCORRECT, 1
     return Ruling(verdicts, scores, similarity, reason)
+
+
+def capped(similarity: NDArray[np.float32], ceilings: Mapping[int, float]) -> NDArray[np.float32]:
+    """No pair is likelier to be similar than each of its rows is to be sound, which `ceilings` say for some."""
+    rows, ceiling = list(ceilings), np.array(list(ceilings.values()), np.float32)
+    lowered = similarity.copy()
+    lowered[rows] = np.minimum(lowered[rows], ceiling[:, None])
+    lowered[:, rows] = np.minimum(lowered[:, rows], ceiling)
+    lowered[rows, rows] = similarity[rows, rows]
+    return lowered
 
 
 @lru_cache(maxsize=4096)
@@ -104,6 +115,12 @@ def flagged_over(result: Result, degrees: Sequence[float], cuts: Sequence[float]
     return np.where(np.isnan(backing), result.flagged, backing < np.array(cuts)[:, None])
 
 
+def _by_pairs(verdicts: NDArray[np.object_], similarity: NDArray[np.float32], point: OperatingPoint) -> Ruling:
+    backing = support(similarity, point.degree)
+    verdicts[backing >= point.cut], verdicts[backing < point.cut] = Verdict.CORRECT, Verdict.INCORRECT
+    return Ruling(verdicts, 1 - backing, similarity, None)
+
+
 def _reason_not_to_judge(comparison: "Comparison") -> str | None:
     """These hold at every operating point."""
     if not comparison.has_signal:
@@ -113,13 +130,10 @@ def _reason_not_to_judge(comparison: "Comparison") -> str | None:
     return None if comparison.agrees and similar.any() else NO_AGREEMENT
 
 
-def _fill_pairs(
-    similarity: NDArray[np.float32], survey: "Survey", comparison: "Comparison", faulty: Sequence[int]
-) -> None:
-    """A channel that is constant, has a gap, copies another or is known to be faulty is similar to none."""
+def _fill_pairs(similarity: NDArray[np.float32], survey: "Survey", comparison: "Comparison") -> None:
+    """A channel that is constant, has a gap or copies another is similar to none."""
     usable, varying = np.flatnonzero(~(survey.missing | survey.skipped)), survey.varying
     sound = ~survey.gaps[varying].any(1) & ~comparison.copies
-    sound[np.searchsorted(varying, faulty)] = False
     pairs = comparison.similarity * (sound & sound[:, None])
     if len(varying) == len(similarity):
         similarity[:] = pairs

@@ -70,7 +70,7 @@ def small_blocks(samples=999):
     """Makes a small shot take many blocks."""
     with (
         patch("tdgs_pipeline.core.shot.BLOCK_SAMPLES", samples),
-        patch("tdgs_pipeline.core.tiles.BLOCK_SAMPLES", samples),
+        patch("tdgs_pipeline.core.excerpt.BLOCK_SAMPLES", samples),
         patch("tdgs_pipeline.outputs.validity._CHUNK_SAMPLES", 300),
     ):
         yield

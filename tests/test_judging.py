@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.core.settings import OperatingPoint
-from tdgs_pipeline.judging import dissimilar_needed, support
+from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.judging import Ruling, dissimilar_needed, support
 
 
 def test_the_ceiling_is_exact():
@@ -42,3 +43,11 @@ def test_rule_and_degree_override_the_model(stored, rule, degree, expected):
 def test_impossible_overrides_are_refused(rule, degree):
     with pytest.raises(UsageError):
         OperatingPoint().overridden(rule, degree)
+
+
+def test_a_doubted_channel_is_flagged_only_at_cuts_above_its_ceiling():
+    ruling = Ruling(np.full(4, Verdict.CORRECT, dtype=object), np.zeros(4), np.ones((4, 4), np.float32), None)
+    for cut, verdict in ((0.1, Verdict.CORRECT), (0.3, Verdict.INCORRECT)):
+        doubted = ruling.doubting({2: 0.25}, OperatingPoint(cut=cut))
+        assert doubted.verdicts.tolist() == [Verdict.CORRECT, Verdict.CORRECT, verdict, Verdict.CORRECT]
+        assert doubted.scores.tolist() == [0, 0, 0.75, 0]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.history.place import shot_order
 from tdgs_pipeline.outputs.verdicts import Record
 from tdgs_pipeline.reading.inputs import digest
 from tdgs_pipeline.sweep.parts import Listing

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tdgs_pipeline.campaign.store import stored_records
-from tdgs_pipeline.core.extras import from_extra
+from tdgs_pipeline.core.errors import from_extra
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.history.place import Kinship, Place, distinct, locate
 from tdgs_pipeline.outputs.verdicts import Record

@@ -14,8 +14,8 @@ from tdgs_pipeline.campaign.pipeline import Pipeline, Request
 from tdgs_pipeline.campaign.store import Store
 from tdgs_pipeline.campaign.tasks import judge
 from tdgs_pipeline.campaign.verdicts_csv import VerdictsCsv
+from tdgs_pipeline.core.atomic import protect_inputs
 from tdgs_pipeline.core.errors import InputError, UsageError
-from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.history.known import KnownList
 from tdgs_pipeline.reading.inputs import Input, LocalInput

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from tdgs_pipeline.cleaning.precision import full_precision
 from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.findings import Finding
@@ -19,7 +18,7 @@ from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.judging import Ruling, reason_not_to_compare, rule_on
 from tdgs_pipeline.reading.memory import as_shot
 from tdgs_pipeline.similarity.compare import Comparison, compare
-from tdgs_pipeline.similarity.device import resolve_device
+from tdgs_pipeline.similarity.device import full_precision, keep_freed_memory, resolve_device
 from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits, habits_for
 from tdgs_pipeline.similarity.model import Model, as_model
@@ -71,6 +70,7 @@ def clean_with_each(
 @torch.inference_mode()
 def examine(shot: Shot, device: str = "auto") -> Survey | None:
     """The pass over the samples. None for a shot with a single one."""
+    keep_freed_memory()
     where = resolve_device(device)
     with full_precision(where):
         return survey(shot, where) if shot.span[1] - shot.span[0] > 1 else None
@@ -124,13 +124,15 @@ def _ruling(
         return ruling, ()
     flagged = set(np.flatnonzero(ruling.verdicts == Verdict.INCORRECT).tolist())
     brief = brief_faults(shot, surveyed, flagged) if second_look and not ruling.reason else {}
-    if brief:
-        ruling = rule_on(len(shot.channels), surveyed, comparison, point, faulty=list(brief))
+    ruling = ruling.doubting(dict.fromkeys(brief, 0), point)
     findings = find_faults(shot, surveyed, comparison, ruling.verdicts.tolist(), flagged, brief, second_look)
-    # It takes two to be swapped, and the classifier may have noticed only one.
-    if partners := [row for row, faults in enumerate(findings) if faults and row not in flagged and row not in brief]:
-        ruling = rule_on(len(shot.channels), surveyed, comparison, point, faulty=[*brief, *partners])
-    return ruling, findings
+    # It takes two to be swapped. One that the classifier did not notice stands or falls with the other, at any cut.
+    unnoticed = {
+        row: 1 - float(ruling.scores[faults[0].partner])
+        for row, faults in enumerate(findings)
+        if faults and ruling.verdicts[row] == Verdict.CORRECT
+    }
+    return ruling.doubting(unnoticed, point), findings
 
 
 def _habits(shot: Shot, model: Model) -> Habits | None:

@@ -64,19 +64,19 @@ class Steps:
         first = places + 1 - backward * width
         return np.stack([first, first + width], axis=1), counter
 
-    def _around(self, place: int, reach: int) -> tuple[int, Floats]:
+    def _level_near(self, place: int, reach: int) -> tuple[int, Floats]:
         """The first sample within reach of a leap, and from there the channel less what its partners account for."""
         first = max(place - reach, 0)
         return first, np.concatenate([[0], self.unexplained[first : place + 1 + reach].cumsum()])
 
     def lasts(self, place: int, reach: int) -> bool:
-        first, level = self._around(place, reach)
+        first, level = self._level_near(place, reach)
         shift = quantile(level[place - first + 1 :], 0.5) - quantile(level[: place - first + 1], 0.5)
         return bool(shift / self.unexplained[place] > 0.6) and len(level) > 2 * reach
 
     def disturbed(self, place: int, reach: int) -> Spans:
         """The stretches near a leap that lie far from the usual level."""
-        first, level = self._around(place, reach)
+        first, level = self._level_near(place, reach)
         return first + runs(np.abs(level - quantile(level, 0.5)) > 0.5 * abs(self.unexplained[place]))
 
 

@@ -35,8 +35,8 @@ def flats(closeup: Closeup) -> Flats | None:
         return None
     first, stop = places.T
     # A coarse digitiser repeats values all the time, but a channel at its rail repeats only that one.
-    around = np.arange(_CONTEXT)
-    sides = np.stack([first[:, None] - 2 - around, stop[:, None] + around]).clip(0, len(repeats) - 1)
+    offsets = np.arange(_CONTEXT)
+    sides = np.stack([first[:, None] - 2 - offsets, stop[:, None] + offsets]).clip(0, len(repeats) - 1)
     chance = ((repeats[sides] & (raw[sides] != raw[first, None])).sum(axis=2).max(axis=0) + 0.5) / (_CONTEXT + 1)
     partners = closeup.values[1:]
     shared = (partners[:, first] == partners[:, stop - 1]) & (partners[:, first] == partners[:, (first + stop) // 2])
@@ -99,9 +99,9 @@ def _name_flat(inquiry: Inquiry, first: int, stop: int, suspected: bool) -> Faul
     """By how the value is reached and left. None if the channel may as well have been at rest."""
     values = inquiry.closeup.values
     level, (entry, leave, usual) = values[0, first], _approach(inquiry, first, stop)
-    around = values[1:, max(first - 2, 0) : stop + 2]
+    partners = values[1:, max(first - 2, 0) : stop + 2]
     movement = quantile(np.ptp(values[1:, first:stop], axis=1), 0.5)
-    partners_leap = np.fmax.reduce(np.abs(np.diff(around[:, [0, 1, 2, -3, -2, -1]])[:, [0, 1, 3, 4]]), axis=None)
+    partners_leap = np.fmax.reduce(np.abs(np.diff(partners[:, [0, 1, 2, -3, -2, -1]])[:, [0, 1, 3, 4]]), axis=None)
     is_abrupt, is_baseline = entry > 3 * usual, inquiry.is_baseline(level, max(entry, leave, 0.25))
     leap = max(entry, leave) if max(entry, leave) > 3 * max(usual, partners_leap) else 0
     is_common = np.count_nonzero(values[0] == level) > stop - first + 16 and is_baseline

@@ -12,7 +12,7 @@ _MOST_DOUBTED = 256
 
 
 def find_spikes(inquiry: Inquiry) -> dict[int, bool]:
-    """Returns the places of the leaps that do not come back, and whether each is a fault even by itinquiry."""
+    """Returns the places of the leaps that do not come back, and whether each is a fault even by itself."""
     steps, closeup = inquiry.steps, inquiry.closeup
     sizes = np.abs(steps.unexplained)
     places = np.flatnonzero(sizes > np.maximum(SUSPECTED_LEAP[0] * steps.usual, SUSPECTED_LEAP[2]))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tdgs_pipeline.core.excerpt import tiles
 from tdgs_pipeline.core.result import VALIDITY, Result
-from tdgs_pipeline.core.tiles import tiles
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.reading.memory import as_given
 

@@ -16,14 +16,14 @@ from tdgs_pipeline.core.errors import InputError, UsageError
 from tdgs_pipeline.core.excerpt import outside
 from tdgs_pipeline.core.findings import Finding, Span, merged
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.shot import Forgotten, Shot
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.judging import FEWEST_SAMPLES
 from tdgs_pipeline.similarity.cells import BINS
 from tdgs_pipeline.similarity.model import Model, as_model
-from tdgs_pipeline.similarity.stream import Forgotten, Stream
+from tdgs_pipeline.similarity.stream import Stream
 
 # A longer block is taken in parts, so that it does not outweigh the samples that it is compared with.
 _LONGEST_PART, _LARGE_BLOCK = 1 << 14, 256

@@ -120,8 +120,8 @@ def _sharpened(inquiry: Inquiry, start: int, stop: int, fault: Fault) -> Spans:
     inside = min(start + margin, (start + stop) // 2), max(stop - margin, (start + stop) // 2)
     if stop - start <= margin:
         # The fault may fill only a part of its span.
-        around = series(earliest, latest)
-        oddness = np.nan_to_num(np.abs(around - quantile(around, 0.5)))[start - earliest : stop - earliest].cumsum()
+        widened = series(earliest, latest)
+        oddness = np.nan_to_num(np.abs(widened - quantile(widened, 0.5)))[start - earliest : stop - earliest].cumsum()
         width = min(16, (stop - start) // 2)
         if width:
             core = start + int((oddness[width:] - oddness[:-width]).argmax()) + 1

@@ -78,9 +78,9 @@ def shifts(means: Floats, usable: Flags, least: tuple[float, float, float]) -> l
     unexplained = changes[0] - robust_weights(changes) @ changes[1:]
     level = np.concatenate([[0], unexplained.cumsum()])
     across, of_partners = level[2:] - level[:-2], np.abs(changes[1:, 1:] + changes[1:, :-1]).mean(axis=0)
-    around = sliding_window_view(np.pad(level, 5, mode="edge"), 11)[1:-1]
-    usual = np.sort(np.abs(np.diff(around)), axis=1)[:, 5]
-    lasting = np.sort(around[:, 6:9], axis=1)[:, 1] - np.sort(around[:, 2:5], axis=1)[:, 1]
+    windows = sliding_window_view(np.pad(level, 5, mode="edge"), 11)[1:-1]
+    usual = np.sort(np.abs(np.diff(windows)), axis=1)[:, 5]
+    lasting = np.sort(windows[:, 6:9], axis=1)[:, 1] - np.sort(windows[:, 2:5], axis=1)[:, 1]
     sizes = np.abs(across)
     is_shift = (sizes > np.maximum(least_size, np.maximum(contrast * usual, shared * of_partners))) & (
         lasting / across > 0.6

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import BadParameter, Exit, Option
 
 from tdgs_pipeline.cli import options
+from tdgs_pipeline.cli.reading_flags import ReadingFlags, with_reading_flags
 from tdgs_pipeline.cli.startup import importing_torch, interrupted_by_sigterm
 from tdgs_pipeline.cli.terminal import tell
 
@@ -31,7 +32,9 @@ Share = Annotated[str | None, Option("--share", metavar="K/N", help="Take only t
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 
+@with_reading_flags
 def clean(
+    flags: ReadingFlags,
     paths: options.Paths,
     model_file: options.ModelFile = None,
     out: Out = None,
@@ -47,18 +50,12 @@ def clean(
     share: Share = None,
     jobs: options.Jobs = None,
     scheduler: Scheduler = None,
-    signals: options.Signals = None,
-    window: options.Window = None,
-    machine: options.Machine = None,
-    time_unit: options.TimeUnit = None,
-    axis_order: options.AxisOrder = None,
     device: options.Device = options.DeviceChoice.AUTO,
 ) -> None:
     """Say which channels of each shot are incorrect, when and why."""
     with importing_torch():
         from tdgs_pipeline.campaign.run import clean_files
         from tdgs_pipeline.cli.clean_printer import Printer
-        from tdgs_pipeline.cli.inputs import reading_from
         from tdgs_pipeline.cli.progress import Progress
         from tdgs_pipeline.similarity.model import load_model
 
@@ -78,7 +75,7 @@ def clean(
             known=known,
             watch=watch,
             share=None if share is None else _parse_share(share),
-            reading=reading_from(signals, window, machine, model.reading, time_unit=time_unit, axis_order=axis_order),
+            reading=flags.over(model.reading),
             rule=rule,
             degree=degree,
             device=device.value,

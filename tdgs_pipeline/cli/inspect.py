@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tdgs_pipeline.cli import options
+from tdgs_pipeline.cli.reading_flags import ReadingFlags, with_reading_flags
 from tdgs_pipeline.cli.terminal import printable, tell, with_flags
 from tdgs_pipeline.core.errors import InputError, UsageError
 
@@ -17,27 +18,23 @@ if TYPE_CHECKING:
 _NAMES_SHOWN = 6
 
 
+@with_reading_flags
 def inspect(
+    flags: ReadingFlags,
     paths: options.Paths,
     as_json: options.Json = False,
     as_yaml: Annotated[
         bool, typer.Option("--yaml", help="Print the machine file that reads PATH in just this way.")
     ] = False,
-    signals: options.Signals = None,
-    window: options.Window = None,
-    machine: options.Machine = None,
-    time_unit: options.TimeUnit = None,
-    axis_order: options.AxisOrder = None,
 ) -> None:
     """Show what a file holds, and how it will be read."""
-    from tdgs_pipeline.cli.inputs import reading_from
     from tdgs_pipeline.reading.contents import unmatched_entries
     from tdgs_pipeline.reading.inspection import describe
     from tdgs_pipeline.reading.search import find_inputs
 
     if as_json and as_yaml:
         raise UsageError("Give --json or --yaml, not both.")
-    reading = reading_from(signals, window, machine, time_unit=time_unit, axis_order=axis_order)
+    reading = flags.over()
     search = find_inputs(paths, reading)
     failed, skipped, printed = False, search.skipped, set[str]()
     unmatched = {entry.signals for entry in reading.arrays}

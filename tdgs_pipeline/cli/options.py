@@ -12,11 +12,6 @@ class RuleChoice(StrEnum):
     THRESHOLD = "threshold"
 
 
-class AxisOrderChoice(StrEnum):
-    CHANNEL_FIRST = "channel-first"
-    TIME_FIRST = "time-first"
-
-
 class DeviceChoice(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
@@ -42,17 +37,6 @@ Force = Annotated[bool, Option("--force", help="Replace what would otherwise be 
 Rule = Annotated[RuleChoice | None, Option("--rule", help="The judging rule, in place of the model's.")]
 Degree = Annotated[float | None, Option("--degree", metavar="D", help="The threshold rule's degree, in (0, 1].")]
 Device = Annotated[DeviceChoice, Option("--device", help="Where the model runs.")]
-Signals = Annotated[list[str] | None, Option("--signals", metavar="GLOB", help="Read these datasets; may be repeated.")]
-Window = Annotated[
-    str | None,
-    Option("--window", metavar="T0:T1", help="Judge only this time: seconds, or as in :/meta/DownTime-0.03."),
-]
-Machine = Annotated[
-    Path | None,
-    Option("--machine", metavar="YAML", help="How this machine's files are read: a file or a packaged name."),
-]
-TimeUnit = Annotated[str | None, Option("--time-unit", metavar="UNIT", help="The stored time's unit: s, ms, us, ...")]
-AxisOrder = Annotated[AxisOrderChoice | None, Option("--axis-order", help="Which axis of a 2-D array is time.")]
 LabelFile = Annotated[Path | None, Option("--labels", metavar="CSV", help="Labels that override those in the shots.")]
 Unlisted = Annotated[UnlistedChoice | None, Option("--unlisted", help="What the channels absent from the CSV are.")]
 Require = Annotated[list[str] | None, Option("--require", metavar="'E3>=0.99'", help="A floor; may be repeated.")]

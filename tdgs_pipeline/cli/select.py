@@ -2,13 +2,13 @@
 
 import json
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from tdgs_pipeline.cli import options
+from tdgs_pipeline.cli.reading_flags import ReadingFlags, with_reading_flags
 from tdgs_pipeline.cli.startup import importing_torch
 from tdgs_pipeline.cli.terminal import tell
 
@@ -24,7 +24,9 @@ Prefer = Annotated[
 ]
 
 
+@with_reading_flags
 def select(
+    flags: ReadingFlags,
     paths: options.Paths,
     prefer: Prefer,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the winner, with its operating point.")],
@@ -36,11 +38,6 @@ def select(
     force: options.Force = False,
     labels: options.LabelFile = None,
     unlisted: options.Unlisted = None,
-    signals: options.Signals = None,
-    window: options.Window = None,
-    machine: options.Machine = None,
-    time_unit: options.TimeUnit = None,
-    axis_order: options.AxisOrder = None,
     jobs: options.Jobs = None,
     device: options.Device = options.DeviceChoice.AUTO,
 ) -> None:
@@ -49,17 +46,15 @@ def select(
     The default floors are E3 >= 0.95 when preferring E1 or E4, and E1 >= 0.5 when preferring E2 or E3.
     """
     with importing_torch():
-        from tdgs_pipeline.cli.inputs import reading_from
         from tdgs_pipeline.cli.labelled import labelled_inputs
         from tdgs_pipeline.cli.measure_text import choice_text
-        from tdgs_pipeline.core.protection import protect_inputs
+        from tdgs_pipeline.core.atomic import protect_inputs
         from tdgs_pipeline.evaluation.select import select
         from tdgs_pipeline.evaluation.trials import common_reading, named_models
 
-    protect_inputs(out, [machine])
+    protect_inputs(out, [flags.machine])
     models = named_models(model_files)
-    with_flags = partial(reading_from, signals, window, machine, time_unit=time_unit, axis_order=axis_order)
-    reading = common_reading(models, with_flags)
+    reading = common_reading(models, flags.over)
     with labelled_inputs(paths, reading, labels, unlisted) as inputs:
         choice = select(
             inputs,

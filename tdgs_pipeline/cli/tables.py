@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from tabulate import simple_separated_format, tabulate
 
 from tdgs_pipeline.cli.terminal import printable
-from tdgs_pipeline.report.numbers import figure
+from tdgs_pipeline.report.style import figure
 
 _FORMAT = simple_separated_format("  ")
 

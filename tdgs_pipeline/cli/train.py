@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tdgs_pipeline.cli import options
+from tdgs_pipeline.cli.reading_flags import ReadingFlags, with_reading_flags
 from tdgs_pipeline.cli.startup import importing_torch
 from tdgs_pipeline.cli.terminal import printable
 from tdgs_pipeline.core.errors import UsageError
@@ -23,7 +24,9 @@ Prefer = Annotated[
 ]
 
 
+@with_reading_flags
 def train(
+    flags: ReadingFlags,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the model.")],
     paths: Shots = None,
     start: Annotated[Path | None, Option("--from", metavar="FILE", help="The model to start from.")] = None,
@@ -36,29 +39,23 @@ def train(
     alone: options.Alone = False,
     labels: options.LabelFile = None,
     unlisted: options.Unlisted = None,
-    signals: options.Signals = None,
-    window: options.Window = None,
-    machine: options.Machine = None,
-    time_unit: options.TimeUnit = None,
-    axis_order: options.AxisOrder = None,
     device: options.Device = options.DeviceChoice.AUTO,
 ) -> None:
     """Learn a device from its shots, with or without labels, starting from the bundled model."""
     if not paths and config is None:
         raise UsageError("Name the shots to train on, or a --config to train on the simulator alone.")
-    if not paths and any((labels, unlisted, signals, window, machine, time_unit, axis_order)):
+    if not paths and (labels or unlisted or flags):
         raise UsageError("Options that say how shots are read or labelled need shots to apply to.")
     with importing_torch():
-        from tdgs_pipeline.cli.inputs import reading_from
         from tdgs_pipeline.cli.labelled import labelled_inputs
-        from tdgs_pipeline.core.protection import protect_inputs
+        from tdgs_pipeline.core.atomic import protect_inputs
         from tdgs_pipeline.evaluation.trials import named_model
         from tdgs_pipeline.training.train import train
 
-    protect_inputs(out, [machine])
+    protect_inputs(out, [flags.machine])
     starting = None if start is None else named_model(start)[1]
     stored = starting.reading if starting else None
-    reading = reading_from(signals, window, machine, stored, time_unit=time_unit, axis_order=axis_order)
+    reading = flags.over(stored)
     with labelled_inputs(paths or [], reading, labels, unlisted) as inputs:
         outcome = train(
             inputs if paths else None,

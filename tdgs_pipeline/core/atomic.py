@@ -1,7 +1,8 @@
-"""Writes that either happen whole or not at all."""
+"""Safe writes: whole or not at all, and never onto an input."""
 
+import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -37,3 +38,22 @@ def refuse_existing(path: Path, force: bool) -> None:
         raise OutputError(f"{path}: is a folder. Name a file.")
     if path.exists() and not force:
         raise OutputError(f"{path}: already exists. Use `force=True` to replace it.")
+
+
+def protect_inputs(output: Path | str | None, inputs: Iterable[Path | str | None]) -> None:
+    """Refuse an output that is one of the inputs under any name, or lies in one that is an IMAS or Zarr folder."""
+    if output is None:
+        return
+    real = Path(os.path.realpath(output))
+    places = set(map(_identity, (real, *real.parents))) - {None}
+    for source in filter(None, inputs):
+        if _identity(source) in places:
+            raise OutputError(f"{output}: would change the input {source}. Name another place.")
+
+
+def _identity(path: Path | str) -> tuple[int, int] | None:
+    try:
+        state = Path(path).stat()
+    except OSError:
+        return None
+    return state.st_dev, state.st_ino

@@ -6,8 +6,8 @@ import zlib
 
 import numpy as np
 
+from tdgs_pipeline.core.excerpt import tiles
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.core.tiles import tiles
 
 CHECKSUM_LETTERS = 6
 

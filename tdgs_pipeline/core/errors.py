@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each message is one line: where, what, and what next."""
 
+from importlib import import_module
+from typing import Any
+
 
 class TdgsError(Exception):
     """The base of every error that the package raises on purpose."""
@@ -27,3 +30,11 @@ class UsageError(TdgsError, ValueError):
 
 class TdgsWarning(UserWarning):
     """The work went on, but the user should know this."""
+
+
+def from_extra(module: str, extra: str, purpose: str, error: type[Exception] = UsageError) -> Any:
+    """The module, or an `error` that says how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as cause:
+        raise error(f"{purpose} needs the extra `{extra}`: pip install 'tdgs-pipeline[{extra}]'.") from cause

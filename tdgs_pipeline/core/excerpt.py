@@ -1,5 +1,6 @@
-"""Parts of a record, read as if they were joined."""
+"""Parts of a record: spans, excerpts that read as if they were joined, and tiles that are cheap to read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.shot import Samples
+from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Samples
 
 # (span, 2) half-open ranges, in order.
 Spans = NDArray[np.int64]
@@ -87,3 +88,21 @@ class Excerpt:
 
 def on_host(block: Any) -> NDArray[Any]:
     return block if isinstance(block, np.ndarray) else block.numpy(force=True)
+
+
+def tiles(
+    samples: Samples, span: tuple[int, int] | None = None, size: int | None = None
+) -> Iterator[tuple[slice, slice]]:
+    """(rows, columns) of about `size` samples that cover a half-open range of columns, and split no chunk."""
+    count, length = samples.shape
+    start, stop = span or (0, length)
+    size, (grain_rows, grain_columns) = size or BLOCK_SAMPLES, samples.grain
+    width = _whole_grains(size // grain_rows, grain_columns)
+    height = _whole_grains(size // max(1, min(width, stop - start)), grain_rows)
+    for top in range(0, count, height):
+        for left in range(start - start % grain_columns, stop, width):
+            yield slice(top, min(top + height, count)), slice(max(left, start), min(left + width, stop))
+
+
+def _whole_grains(size: int, grain: int) -> int:
+    return max(1, size // grain) * grain

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tdgs_pipeline.core.extras import from_extra
+from tdgs_pipeline.core.errors import from_extra
 
 if TYPE_CHECKING:
     import pandas

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.errors import InputError
-from tdgs_pipeline.core.extras import from_extra
+from tdgs_pipeline.core.errors import InputError, from_extra
 from tdgs_pipeline.core.findings import Event, Finding, Interval, Span, time_text, union
 from tdgs_pipeline.core.frames import verdict_frame
 from tdgs_pipeline.core.settings import OperatingPoint

@@ -52,6 +52,17 @@ class ArraySamples:
         return self.values[rows, columns]
 
 
+@dataclass(frozen=True)
+class Forgotten:
+    """The samples of a record of which only the shape is left."""
+
+    shape: tuple[int, int]
+    grain: tuple[int, int] = (1, 1)
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        raise InputError("The samples of this shot were not kept.")
+
+
 @dataclass(frozen=True, eq=False)
 class _Blanked:
     """`source`, with NaN in some rows."""

@@ -1,7 +1,7 @@
 """Every figure of an evaluation, from results and their labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -193,14 +193,6 @@ class Assessment:
             roc=self._roc,
             tallies=tallies,
         )
-
-
-def assess(judged: Iterable[tuple[Result, Labels]], model: str = "") -> Evaluation:
-    """Evaluate one or more results that share an operating point."""
-    assessment = Assessment()
-    for result, labels in judged:
-        assessment.add(result, labels)
-    return assessment.finish(model)
 
 
 def _forecast(tallies: Sequence[Tally]) -> Forecast:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tdgs_pipeline.core.atomic import protect_inputs
 from tdgs_pipeline.core.checksums import channel_checksums
 from tdgs_pipeline.core.errors import InputError, TdgsError, UsageError
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN, LabelledShot, Labels
-from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
-from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.shot import Forgotten, Shot
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.labels.file import LabelFile
 from tdgs_pipeline.reading.inputs import Input
@@ -155,18 +155,9 @@ class LabelledInputs:
 Shots = PathOrPaths | LabelledShot | Shot | Iterable[Any]
 
 
-@dataclass(frozen=True)
-class _NoSamples:
-    shape: tuple[int, int]
-    grain: tuple[int, int] = (1, 1)
-
-    def read(self, rows: slice, columns: slice) -> Any:
-        raise InputError("The samples of this shot were not kept.")
-
-
 def _read_and_work(work: Callable[[Shot], T], checksums: bool, stored: StoredArray) -> tuple[LabelledShot, T]:
     shot = stored.read()
-    outline = replace(shot, samples=_NoSamples(shot.samples.shape), time=UniformTime())
+    outline = replace(shot, samples=Forgotten(shot.samples.shape), time=UniformTime())
     return LabelledShot(outline, stored.labels(), channel_checksums(shot) if checksums else None), work(shot)
 
 

@@ -26,7 +26,7 @@ from tdgs_pipeline.evaluation.confusion import Confusion
 from tdgs_pipeline.evaluation.inputs import LabelledInputs
 from tdgs_pipeline.evaluation.tally import Tally, tally
 from tdgs_pipeline.history.fold import History
-from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.history.place import shot_order
 from tdgs_pipeline.judging import flagged_over
 from tdgs_pipeline.similarity.device import resolve_device
 from tdgs_pipeline.similarity.model import Model, load_model
@@ -90,12 +90,10 @@ class Trials:
 
 
 def named_model(source: ModelSource, unnamed: str = "the model") -> tuple[str, Model]:
-    """A model, and what to call it. The word `bundled` names the bundled one, unless a file has that name."""
+    """A model, and what to call it."""
     if isinstance(source, Model):
         return unnamed, source
-    if source is None or (str(source) == BUNDLED and not Path(source).is_file()):
-        return BUNDLED, load_model()
-    return str(source), load_model(source)
+    return str(source or BUNDLED), load_model(source)
 
 
 def named_models(models: Models) -> dict[str, Model]:

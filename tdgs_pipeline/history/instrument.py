@@ -10,7 +10,7 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.signature import AMPLITUDES, SHAPE, TABLE
 from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.history import learning, rule
-from tdgs_pipeline.history.memory import Memory, Rows, Seen
+from tdgs_pipeline.history.memory import Memory, Rows, Sighting
 from tdgs_pipeline.history.place import Place, distinct
 from tdgs_pipeline.history.revision import Suspicion
 
@@ -34,9 +34,9 @@ class Instrument:
         return replace(self, memory=self.memory.spread_over(len(self.memory), np.arange(len(self.memory))))
 
     def strangeness(self, result: Result) -> tuple[float, float] | None:
-        seen = self._seen(result, self._rows_of(result))
+        sighting = self._sighting(result, self._rows_of(result))
         rows, block = next(self.memory.blocks())
-        return None if seen is None else rule.strangeness(block, seen.of_rows(rows))
+        return None if sighting is None else rule.strangeness(block, sighting.of_rows(rows))
 
     def advance(self, result: Result) -> dict[int, Suspicion]:
         """Move on to the next shot, to which any list has been applied, and return suspicions by its rows."""
@@ -48,12 +48,12 @@ class Instrument:
             memory.forget(cleared & ~memory.cleared)
             memory.ever_cleared[cleared] = True
         memory.cleared[rows] = cleared[rows]
-        seen, suspicions = self._seen(result, rows), {}
-        if seen is None:
+        sighting, suspicions = self._sighting(result, rows), {}
+        if sighting is None:
             return {}
         in_shot = dict(zip(rows.tolist(), range(len(rows)), strict=True))
         for block, remembered in memory.blocks():
-            for row, suspicion in rule.advance(remembered, seen.of_rows(block)).items():
+            for row, suspicion in rule.advance(remembered, sighting.of_rows(block)).items():
                 partner = None if suspicion.partner is None else in_shot[block.start + suspicion.partner]
                 suspicions[in_shot[block.start + row]] = suspicion._replace(partner=partner)
         if cleared.any():
@@ -94,7 +94,7 @@ class Instrument:
         for _, block in self.memory.blocks():
             learning.make_room(block)
 
-    def _seen(self, result: Result, rows: Rows) -> Seen | None:
+    def _sighting(self, result: Result, rows: Rows) -> Sighting | None:
         table = (result.signature or {}).get(TABLE)
         if table is None:
             return None
@@ -111,7 +111,7 @@ class Instrument:
         has_signature = np.zeros(count, bool)
         has_signature[rows[varying]] = np.isfinite(table).all(1)
         amplitudes[~has_signature] = shapes[~has_signature] = 0
-        return Seen(amplitudes, shapes, *(states & has_signature)).of_rows(slice(-1))
+        return Sighting(amplitudes, shapes, *(states & has_signature)).of_rows(slice(-1))
 
 
 def _is_throughout(result: Result, row: int) -> bool:

@@ -3,11 +3,9 @@
 import hashlib
 from pathlib import Path
 
-import numpy as np
-
 from tdgs_pipeline.core.labels import LabelledShot, Labels
 from tdgs_pipeline.core.result import Result
-from tdgs_pipeline.core.shot import ArraySamples, Shot
+from tdgs_pipeline.core.shot import Forgotten, Shot
 from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.labels.file import LabelFile
 
@@ -21,7 +19,7 @@ class KnownList:
 
     def labels_of(self, result: Result) -> Labels:
         count = len(result.channels)
-        samples = ArraySamples(np.empty((count, 0)))
+        samples = Forgotten((count, 0))
         names = Shot(samples, UniformTime(), result.channels, id=result.shot, array=result.array, file=result.file)
         return self._file.applied_to([LabelledShot(names, Labels.unknown(count))])[0].labels
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tdgs_pipeline.history.memory import REMEMBERED_SHOTS, Floats, Mask, Memory, Rows, Seen
+from tdgs_pipeline.history.memory import REMEMBERED_SHOTS, Floats, Mask, Memory, Rows, Sighting
 from tdgs_pipeline.history.profile import OVER_KIND, fit_profile, implied_by_others
 from tdgs_pipeline.history.wiring import fit_partners
 
@@ -35,25 +35,25 @@ def make_room(memory: Memory) -> None:
         fit(memory)
 
 
-def remember(memory: Memory, seen: Seen, trusted: Mask, expected_shapes: Floats) -> None:
+def remember(memory: Memory, sighting: Sighting, trusted: Mask, expected_shapes: Floats) -> None:
     """Channels that are not trusted are remembered as the others imply them, so that a fault never becomes normal."""
     rows = np.flatnonzero(~trusted | (memory.sound_shots == 0))
     if 0 < len(rows) < len(memory):
-        unexplained = implied_by_others(memory, rows) @ (seen.amplitudes - memory.usual)
+        unexplained = implied_by_others(memory, rows) @ (sighting.amplitudes - memory.usual)
         new = trusted[rows]
         if new.any():
             level = unexplained[new] @ OVER_KIND
             memory.amplitudes[rows[new]] += level[:, None]
             memory.shapes[rows[new]] = 0
-        seen.amplitudes[rows[~new]] -= unexplained[~new]
-        seen.shapes[~trusted] = 0.9 * expected_shapes[~trusted]
-    _store(memory, seen.amplitudes, seen.shapes, trusted)
+        sighting.amplitudes[rows[~new]] -= unexplained[~new]
+        sighting.shapes[~trusted] = 0.9 * expected_shapes[~trusted]
+    _store(memory, sighting.amplitudes, sighting.shapes, trusted)
 
 
-def begin(memory: Memory, seen: Seen) -> None:
+def begin(memory: Memory, sighting: Sighting) -> None:
     memory.shots[:] = memory.sound_shots[:] = 0
-    amplitudes = _interpolated(seen.amplitudes, np.flatnonzero(seen.sound))
-    _store(memory, amplitudes, seen.shapes * seen.sound[:, None], seen.sound)
+    amplitudes = _interpolated(sighting.amplitudes, np.flatnonzero(sighting.sound))
+    _store(memory, amplitudes, sighting.shapes * sighting.sound[:, None], sighting.sound)
     fit(memory)
 
 

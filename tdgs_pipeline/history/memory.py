@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
 
-class Seen(NamedTuple):
+class Sighting(NamedTuple):
     """A shot's signature, and what the shot itself says of each channel.
 
     Attributes
@@ -33,8 +33,8 @@ class Seen(NamedTuple):
     miswired: Mask
     wrong_gain: Mask
 
-    def of_rows(self, rows: slice) -> "Seen":
-        return Seen._make(part[rows] for part in self)
+    def of_rows(self, rows: slice) -> "Sighting":
+        return Sighting._make(part[rows] for part in self)
 
 
 @dataclass(frozen=True)

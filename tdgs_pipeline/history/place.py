@@ -1,4 +1,4 @@
-"""Where a shot's array lies and what its channels are called: what tells instruments apart without any samples."""
+"""Where and when a shot lies, and what its channels are called: what orders shots and tells instruments apart."""
 
 import os
 from collections import Counter
@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
-from tdgs_pipeline.core.words import NUMBER
+from tdgs_pipeline.core.words import NUMBER, by_number
 
 _SHARED_NAMES = 0.75
 _MAX_SUPERSEDED = 4
@@ -123,3 +123,8 @@ def distinct(channels: tuple[str, ...]) -> tuple[str, ...]:
         names.append(name + "\0" * turns[name])
         turns[name] += 1
     return tuple(names)
+
+
+def shot_order(shot: str, file: str, array: str) -> tuple[Any, ...]:
+    """A sort key that puts 20250312.9 before 20250312.10, and leaves no ties to the order of the arguments."""
+    return by_number(shot), by_number(file), by_number(array), shot, file, array

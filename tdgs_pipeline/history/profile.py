@@ -128,10 +128,10 @@ class Profile:
         estimates = groups @ pull / sharpness
         remaining = self.sharpness.T - toward**2 / sharpness
         edges = groups * (np.abs(np.diff(groups, prepend=0)) + np.abs(np.diff(groups, append=0)))
-        around = edges @ nearness(len(pull)) * (self.compared & (remaining > 1e-6 * self.sharpness.T))
-        around /= (around.sum(1, keepdims=True) + 1e-30) * np.sqrt(np.maximum(remaining, 1e-9))
+        at_edges = edges @ nearness(len(pull)) * (self.compared & (remaining > 1e-6 * self.sharpness.T))
+        at_edges /= (at_edges.sum(1, keepdims=True) + 1e-30) * np.sqrt(np.maximum(remaining, 1e-9))
         # Of absolute values, which a second fault nearby inflates less than it does squares.
-        misfit = 1.5 * (around[:, None] @ np.abs(pull - toward[..., None] * estimates[:, None]))[:, 0] ** 2
+        misfit = 1.5 * (at_edges[:, None] @ np.abs(pull - toward[..., None] * estimates[:, None]))[:, 0] ** 2
         weights = self.weights / (misfit + _LEAST_MISFIT)
         estimates += taken_out
         total = weights.sum(1)

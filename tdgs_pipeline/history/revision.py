@@ -12,7 +12,7 @@ from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.labels import CORRECT, UNKNOWN, Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.judging import support
+from tdgs_pipeline.judging import capped, support
 from tdgs_pipeline.outputs.results import typed
 
 # Entries of the signature that hold what a revision replaced.
@@ -29,15 +29,10 @@ class Suspicion(NamedTuple):
 
 
 def suspected(result: Result, suspicions: Mapping[int, Suspicion]) -> Result:
-    """No pair is likelier to be similar than each of its channels is to be sound. The judging rule then decides."""
+    """The suspicions lower the pair probabilities, and the judging rule then decides."""
     if not suspicions:
         return result
-    rows = list(suspicions)
-    ceiling = np.array([1 - suspicions[row].chance for row in rows], np.float32)
-    similarity = result.similarity.copy()
-    similarity[rows] = np.minimum(similarity[rows], ceiling[:, None])
-    similarity[:, rows] = np.minimum(similarity[:, rows], ceiling)
-    similarity[rows, rows] = result.similarity[rows, rows]
+    similarity = capped(result.similarity, {row: 1 - each.chance for row, each in suspicions.items()})
     backing, cut = support(similarity, result.operating_point.degree), result.operating_point.cut
     verdicts, findings, basis = list(result.verdicts), list(result.findings), list(result.basis)
     for row in np.flatnonzero(backing < cut).tolist():

@@ -5,7 +5,7 @@ import numpy as np
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.history import learning, wiring
 from tdgs_pipeline.history.gains import GainSearch
-from tdgs_pipeline.history.memory import Floats, Mask, Memory, Seen
+from tdgs_pipeline.history.memory import Floats, Mask, Memory, Sighting
 from tdgs_pipeline.history.odds import DOUBTFUL, NOTEWORTHY, chance
 from tdgs_pipeline.history.profile import Profile, weights_of
 from tdgs_pipeline.history.revision import Suspicion
@@ -20,31 +20,31 @@ _EXACT_GAIN = 0.1
 _STRANGE_POLARITY = 4.0
 
 
-def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
-    """The suspicions that earlier shots raise about this one, which is then remembered. `seen` is overwritten."""
-    shots, intact = int(memory.shots[0]), seen.sound | seen.miswired | seen.wrong_gain
-    if np.count_nonzero(seen.sound) < FEWEST_CHANNELS:
+def advance(memory: Memory, sighting: Sighting) -> dict[int, Suspicion]:
+    """The suspicions that earlier shots raise about this one, which is then remembered. `sighting` is overwritten."""
+    shots, intact = int(memory.shots[0]), sighting.sound | sighting.miswired | sighting.wrong_gain
+    if np.count_nonzero(sighting.sound) < FEWEST_CHANNELS:
         return {}
     is_due = shots < _YOUNG or shots % _FIT_EVERY == 0
     if is_due:
-        levels = seen.amplitudes @ weights_of(seen.amplitudes[intact])
-        if find_standing_faults(memory, levels, seen.shapes, seen.sound, seen.wrong_gain):
+        levels = sighting.amplitudes @ weights_of(sighting.amplitudes[intact])
+        if find_standing_faults(memory, levels, sighting.shapes, sighting.sound, sighting.wrong_gain):
             learning.fit(memory)
     known = memory.sound_shots > 0
-    profile = Profile(memory, seen.amplitudes, (seen.sound | seen.miswired) & known)
-    if np.count_nonzero(seen.sound & known) < FEWEST_CHANNELS:
+    profile = Profile(memory, sighting.amplitudes, (sighting.sound | sighting.miswired) & known)
+    if np.count_nonzero(sighting.sound & known) < FEWEST_CHANNELS:
         if np.count_nonzero(known) < len(memory) / 2 or np.count_nonzero(known) < FEWEST_CHANNELS:
-            learning.begin(memory, seen)
+            learning.begin(memory, sighting)
         return {}
 
-    swap_odds = wiring.review_swaps(profile, seen.shapes)
-    gains = GainSearch(profile, seen.wrong_gain & known)
+    swap_odds = wiring.review_swaps(profile, sighting.shapes)
+    gains = GainSearch(profile, sighting.wrong_gain & known)
     gains.review()
-    gain_error, is_strange = _find_new_faults(profile, seen.shapes, gains, swap_odds)
+    gain_error, is_strange = _find_new_faults(profile, sighting.shapes, gains, swap_odds)
     gains.measure_suspects()
-    witnesses = profile.compared & seen.sound
-    expected = wiring.expected_shapes(memory, seen.shapes, witnesses)
-    agreement = (expected * seen.shapes).sum(1) * profile.compared
+    witnesses = profile.compared & sighting.sound
+    expected = wiring.expected_shapes(memory, sighting.shapes, witnesses)
+    agreement = (expected * sighting.shapes).sum(1) * profile.compared
     polarity_odds = wiring.polarity_odds(memory, agreement, gain_error, witnesses)
     # Amplitudes that cannot be foreseen, as in an array of a few chords, still leave the plainest reversals.
     polarity_odds[is_strange & ~memory.reversed] -= _STRANGE_POLARITY
@@ -61,22 +61,22 @@ def advance(memory: Memory, seen: Seen) -> dict[int, Suspicion]:
             fault = Fault.POLARITY if polarity_odds[row] > min(gains.odds[row], 0) else Fault.GAIN
             suspicions[row] = Suspicion(chance(odds[row]), fault, factor=factor)
 
-    trusted = seen.sound & (odds < DOUBTFUL) & (memory.swapped_with == 0)
+    trusted = sighting.sound & (odds < DOUBTFUL) & (memory.swapped_with == 0)
     is_due |= bool((trusted & ~known).any())
     is_due |= learning.note_errors(memory, np.flatnonzero(trusted & profile.compared), gain_error, agreement)
-    learning.remember(memory, seen, trusted, expected)
+    learning.remember(memory, sighting, trusted, expected)
     memory.forget(gains.mended & (memory.log_gain != 0))
     if is_due:
         learning.fit(memory)
     return suspicions
 
 
-def strangeness(memory: Memory, seen: Seen) -> tuple[float, float] | None:
+def strangeness(memory: Memory, sighting: Sighting) -> tuple[float, float] | None:
     """The typical error in predicting a channel's log amplitude, in this shot and in earlier ones, if it is known."""
-    compared = seen.sound & (memory.sound_shots > 0)
+    compared = sighting.sound & (memory.sound_shots > 0)
     if np.count_nonzero(compared) < FEWEST_CHANNELS:
         return None
-    profile = Profile(memory, seen.amplitudes, compared)
+    profile = Profile(memory, sighting.amplitudes, compared)
     return _strangeness(memory, profile.single_gains(profile.pull()), compared)
 
 

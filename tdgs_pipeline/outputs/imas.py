@@ -16,8 +16,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.errors import InputError, OutputError, TdgsError
-from tdgs_pipeline.core.extras import from_extra
+from tdgs_pipeline.core.errors import InputError, OutputError, TdgsError, from_extra
 from tdgs_pipeline.core.result import VALIDITY, Result
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.reading.formats.opening import IMAS_MASTER, is_store, unlocked

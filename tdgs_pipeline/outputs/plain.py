@@ -5,9 +5,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from tdgs_pipeline.core.excerpt import tiles
 from tdgs_pipeline.core.labels import Labels
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Shot
-from tdgs_pipeline.core.tiles import tiles
 from tdgs_pipeline.outputs.hdf5 import as_stored_text, new_hdf5, storable
 
 

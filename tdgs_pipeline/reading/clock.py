@@ -14,7 +14,7 @@ from tdgs_pipeline.core.shot import BLOCK_SAMPLES, SAME_INSTANT, count_before, s
 from tdgs_pipeline.core.timebase import StoredTime, TimeBase, UniformTime
 from tdgs_pipeline.core.words import folded, vocabulary, words
 from tdgs_pipeline.reading.catalogue import Catalogue, value_of
-from tdgs_pipeline.reading.encoding import masked
+from tdgs_pipeline.reading.encoding import decoded
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.tree import Node, name_of
 from tdgs_pipeline.reading.units import SECONDS, hertz_per, number_and_unit, plain_unit, seconds_per, unit_of
@@ -41,16 +41,16 @@ class Clock:
         return np.concatenate([self.time.read(at, at + 1) for at in ((length - 1) * third // 3 for third in range(4))])
 
     @cached_property
-    def own_marks(self) -> NDArray[np.float64]:
+    def landmarks(self) -> NDArray[np.float64]:
         return self.marks(self.length)
 
     @property
     def first(self) -> float:
-        return float(self.own_marks[0])
+        return float(self.landmarks[0])
 
     @property
     def last(self) -> float:
-        return float(self.own_marks[-1])
+        return float(self.landmarks[-1])
 
     @property
     def step(self) -> float:
@@ -61,8 +61,8 @@ class Clock:
         """Whether the other's times are the first of these."""
         if other is self or other.length > self.length:
             return other is self
-        marks = self.own_marks if other.length == self.length else self.marks(other.length)
-        return bool(np.abs(marks - other.own_marks).max() <= SAME_INSTANT * abs(self.step))
+        marks = self.landmarks if other.length == self.length else self.marks(other.length)
+        return bool(np.abs(marks - other.landmarks).max() <= SAME_INSTANT * abs(self.step))
 
     def count_before(self, time_s: float) -> int:
         return count_before(self.time, self.length, time_s)
@@ -114,7 +114,7 @@ class Clocks:
         if (key := (time.path, time.size, row, unit)) not in self._stored:
             if not (seconds := seconds_per(unit)):
                 raise LayoutError(f"{time.path} is in the unknown unit {unit!r}. Give `time_unit=`.")
-            values = masked(time)
+            values = decoded(time)
             length = _unpadded_length(held := values[()] if values.size <= _HELD_SAMPLES else values)
             self._stored[key] = Clock(StoredTime(held, seconds), length, time.path, unit) if length else None
         return self._stored[key]
@@ -143,7 +143,7 @@ class Clocks:
 
     def stated_quantity(self, name: str, start: str) -> tuple[float, str]:
         for node in self.catalogue.named(name, start):
-            value = value_of(masked(node) if node.is_real else node)
+            value = value_of(decoded(node) if node.is_real else node)
             value = value[0] if isinstance(value, list) and value else value
             if given := (value, "") if isinstance(value, float) else number_and_unit(value):
                 facts, key = self.catalogue.facts(node.group), folded(node.name)

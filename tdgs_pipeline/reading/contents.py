@@ -15,9 +15,8 @@ from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.core.words import folded
 from tdgs_pipeline.reading.alignment import Rebinned, on_shared_time
 from tdgs_pipeline.reading.catalogue import Catalogue
-from tdgs_pipeline.reading.channel_sets import rows_named, rows_of, split_into_groups
 from tdgs_pipeline.reading.clock import Clock, Clocks
-from tdgs_pipeline.reading.layout import ArrayLayout, Layout
+from tdgs_pipeline.reading.layout import ArrayLayout, Layout, rows_named, rows_of, split_into_groups
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.record import Record, read_record
 from tdgs_pipeline.reading.samples import Picked

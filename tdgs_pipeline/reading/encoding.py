@@ -39,15 +39,15 @@ def physical(node: Node, catalogue: Catalogue, home: str, count: int, row: int |
             raise LayoutError(f"{node.path} has {factor.size} scales or offsets for {count} channels.")
         return factor[:, None] if row is None else factor[row]
 
-    return _decoded(node, fills, *map(per_channel, _packing(node, scopes, count)))
+    return _unpacked(node, fills, *map(per_channel, _packing(node, scopes, count)))
 
 
-def masked(node: Node) -> Node:
+def decoded(node: Node) -> Node:
     """A time or a list of codes, unpacked and masked by its own attributes alone."""
-    return _decoded(node, node.attrs, *_packing(node, [node.attrs], 1))
+    return _unpacked(node, node.attrs, *_packing(node, [node.attrs], 1))
 
 
-def _decoded(node: Node, stated: Facts, scale: Factor, offset: Factor) -> Node:
+def _unpacked(node: Node, stated: Facts, scale: Factor, offset: Factor) -> Node:
     """The node as native float32 or float64. A block that needs no change is neither copied nor searched."""
     if node.chunks:
         check_read_at_once(f"a chunk of {node.path}", math.prod(node.chunks) * node.dtype.itemsize)

@@ -13,10 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from tdgs_pipeline.core.errors import InputError
-from tdgs_pipeline.core.extras import from_extra
-from tdgs_pipeline.core.mdsplus import Mdsplus
-from tdgs_pipeline.core.reading import Reading
+from tdgs_pipeline.core.errors import InputError, from_extra
+from tdgs_pipeline.core.reading import Mdsplus, Reading
 from tdgs_pipeline.reading.contents import Contents, contents_of
 from tdgs_pipeline.reading.formats.channel_files import files_of, time_file_of
 from tdgs_pipeline.reading.formats.opening import is_pattern, open_tree

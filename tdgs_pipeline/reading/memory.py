@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from tdgs_pipeline.core.errors import InputError, UsageError
 from tdgs_pipeline.core.shot import ArraySamples, Shot
 from tdgs_pipeline.core.words import as_text
-from tdgs_pipeline.reading.columns import names_shots, seconds_per_step
-from tdgs_pipeline.reading.units import seconds_per
+from tdgs_pipeline.reading.units import names_shots, seconds_per, seconds_per_step
 
 Restore = Callable[[NDArray[Any]], Any]
 _TIME_FIRST = {None: None, "channel-first": False, "time-first": True}

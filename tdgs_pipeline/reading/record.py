@@ -8,11 +8,10 @@ from tdgs_pipeline.core.reading import NONE, ArrayOptions
 from tdgs_pipeline.core.shot import MAX_CHANNELS, Samples, numbered_channels
 from tdgs_pipeline.core.words import as_text
 from tdgs_pipeline.reading.catalogue import Catalogue, value_of
-from tdgs_pipeline.reading.channel_sets import rows_named, rows_of
 from tdgs_pipeline.reading.clock import Clock, Clocks
 from tdgs_pipeline.reading.encoding import physical
 from tdgs_pipeline.reading.formats.imas import ids_of
-from tdgs_pipeline.reading.layout import CHANNEL_NUMBER, Channels
+from tdgs_pipeline.reading.layout import CHANNEL_NUMBER, Channels, rows_named, rows_of
 from tdgs_pipeline.reading.limits import LARGE_BYTES, MAX_COMPRESSION, LayoutError, check_array_size
 from tdgs_pipeline.reading.samples import Matrix, Picked, Stack
 from tdgs_pipeline.reading.shapes import channel_first
@@ -52,20 +51,20 @@ def read_record(clocks: Clocks, channels: Channels, options: ArrayOptions) -> Re
         if not time and (row := time_row(options, labels)) is not None:
             time = replace(node.part((row, ALL), child_of(node.path, labels[row])), attrs={})
             dropped.add(row)
-        own_clocks = _matrix_clocks(clocks, node, time, options)
+        channel_clocks = _matrix_clocks(clocks, node, time, options)
     else:
         series = [
             node and physical(node, catalogue, channels.home, count, row) for row, node in enumerate(channels.nodes)
         ]
         padded = _padded(channels, length)
         samples = Stack(series, length, padded and physical(padded, catalogue, channels.home, count))
-        own_clocks = _series_clocks(clocks, channels, options)
+        channel_clocks = _series_clocks(clocks, channels, options)
     rows = [row for row in range(count) if row not in dropped]
     if not rows:
         raise LayoutError(f"{channels.name} has no channel that is not left out.")
     kept = tuple(names[row] for row in rows) if names else numbered_channels(len(rows))
     return Record(
-        kept, Picked(samples, rows, length) if dropped else samples, [own_clocks[row] for row in rows], rows, count
+        kept, Picked(samples, rows, length) if dropped else samples, [channel_clocks[row] for row in rows], rows, count
     )
 
 
@@ -79,19 +78,19 @@ def stored_names(catalogue: Catalogue, channels: Channels, options: ArrayOptions
             return names
     if channels.matrix:
         return None
-    steps = [path.removeprefix(child_of(channels.home, "")) for path in channels.own_paths]
+    steps = [path.removeprefix(child_of(channels.home, "")) for path in channels.channel_paths]
     if not all(map(str.isdecimal, steps)):
         return steps
     first = 1 if ids_of(channels.home, catalogue.tree) else 0
     return [
         stated_name(catalogue, path) or (str(int(step) + 1) if first else step)
-        for path, step in zip(channels.own_paths, steps, strict=True)
+        for path, step in zip(channels.channel_paths, steps, strict=True)
     ]
 
 
-def stated_name(catalogue: Catalogue, own_path: str) -> str:
+def stated_name(catalogue: Catalogue, channel_path: str) -> str:
     """The name that a channel's group states for it, or ""."""
-    facts = catalogue.facts(own_path) if own_path in catalogue.tree.groups else {}
+    facts = catalogue.facts(channel_path) if channel_path in catalogue.tree.groups else {}
     stated = (value_of(facts.get(key)) for key in ("name", "identifier"))
     return next((name for name in stated if isinstance(name, str) and name), "")
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdgs_pipeline.core.words import NUMBER, as_text, vocabulary, words
 from tdgs_pipeline.reading.limits import MAX_OBJECTS
-from tdgs_pipeline.reading.ramps import is_ramp
 from tdgs_pipeline.reading.tree import ALL, Index, Node, Tree, child_of
 
 PLAIN_SIGNALS = "/signals"
 SHOT_WORDS = vocabulary("shot shots pulse pulses discharge discharges run runs")
+_HEAD = 32
 
 
 def simplified(tree: Tree) -> list[Node]:
@@ -87,3 +88,32 @@ def _apart_from_time(node: Node) -> Iterator[Node]:
             yield replace(rows.part((0, ALL), child_of(node.path, "time")), attrs={"units": unit})
             node = rows.part((1, ALL), child_of(node.path, "data"))
     yield node
+
+
+def rising_axes(node: Node) -> list[int]:
+    """The axes along which a known time advances. It may repeat values, and have lines that are only padding."""
+    return [axis for axis in range(node.ndim) if _advances(_steps(node, axis))]
+
+
+def rises_strictly(node: Node) -> bool:
+    """Along the longest axis, in every line."""
+    steps = _steps(node, int(np.argmax(node.shape)))
+    return bool((steps > 0).any() and not (steps <= 0).any())
+
+
+def is_ramp(node: Node) -> bool:
+    """In even steps along the longest axis, as no measurement does."""
+    if max(node.shape) < _HEAD:
+        return False
+    steps = _steps(node, int(np.argmax(node.shape)))
+    return bool(steps.min() > 0.8 * steps.max() > 0)
+
+
+def _advances(steps: NDArray[np.float64]) -> bool:
+    return bool(((steps > 0).any(axis=-1) & ~(steps < 0).any(axis=-1)).any())
+
+
+def _steps(node: Node, axis: int) -> NDArray[np.float64]:
+    """With `axis` last."""
+    with np.errstate(all="ignore"):
+        return np.diff(np.moveaxis(node[(slice(_HEAD),) * node.ndim].astype(np.float64), axis, -1))

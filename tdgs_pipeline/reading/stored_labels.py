@@ -14,7 +14,7 @@ from tdgs_pipeline.core.timebase import UniformTime
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.core.words import NUMBER, as_text, folded, words
 from tdgs_pipeline.reading.clock import Clock, Clocks
-from tdgs_pipeline.reading.encoding import masked
+from tdgs_pipeline.reading.encoding import decoded
 from tdgs_pipeline.reading.formats.imas import ids_of
 from tdgs_pipeline.reading.layout import MIN_CHANNELS, MIN_UNTIMED_SAMPLES, ArrayLayout, Channels
 from tdgs_pipeline.reading.limits import LayoutError
@@ -59,7 +59,7 @@ class StoredLabels:
         return Labels(
             incorrect[list(rows)],
             tuple(fault_named(texts[row]) for row in rows) if texts else None,
-            masked(spans)[()][list(rows)].astype(np.float64) if spans and has_spans else None,
+            decoded(spans)[()][list(rows)].astype(np.float64) if spans and has_spans else None,
         )
 
     def _sources(self, layout: ArrayLayout, record: Record, shot: Shot) -> Iterator[Verdicts]:
@@ -94,15 +94,19 @@ class StoredLabels:
             first = 0 if "0" in entries else 1 if str(count) in entries else self.catalogue.facts("/").get("countfrom")
         # Numbers are the channels' own if they have any, as names or in those of their datasets, and else positions.
         is_named = listed.is_text or (layout.options.names and all(map(str.isdecimal, record.names)))
-        own = record.names if is_named else [channels.numbers[row] for row in record.rows if channels.numbers]
-        own = own if listed.is_text else [str(int(number)) for number in own]
-        if not own or not entries <= set(own) or (layout.options.count_from is not None and not listed.is_text):
-            own = [str(row + (1 if first is None else first)) for row in range(count)]
-            if unknown := entries - set(own):
+        designations = record.names if is_named else [channels.numbers[row] for row in record.rows if channels.numbers]
+        designations = designations if listed.is_text else [str(int(number)) for number in designations]
+        if (
+            not designations
+            or not entries <= set(designations)
+            or (layout.options.count_from is not None and not listed.is_text)
+        ):
+            designations = [str(row + (1 if first is None else first)) for row in range(count)]
+            if unknown := entries - set(designations):
                 raise LayoutError(f"{listed.path} lists {min(unknown)}, which is no channel of {channels.name}.")
             if entries and first is None:
                 self._warn(listed, "is taken to count channels from 1. Settle it in the machine file: `count_from: 1`.")
-        return np.array([verdict if name in entries else other for name in own], np.int8)
+        return np.array([verdict if name in entries else other for name in designations], np.int8)
 
     def _from_validity(self, layout: ArrayLayout, record: Record, shot: Shot) -> Verdicts:
         channels = layout.channels
@@ -120,30 +124,32 @@ class StoredLabels:
         if channels.matrix:
             codes = self._list(channels, ["validitytimed"], len(record.names))
             if codes and codes.is_real and codes.shape == channels.matrix.shape:
-                lines = channel_first(masked(codes), layout.options.axis_order == "time-first")
+                lines = channel_first(decoded(codes), layout.options.axis_order == "time-first")
                 yield from (
                     (lines.part((row, ALL)), clock) for row, clock in zip(record.rows, record.clocks, strict=True)
                 )
             return
         for row, clock in zip(record.rows, record.clocks, strict=True):
             # Some IDSs keep the codes in a signal of their own, with a time of its own.
-            paths = (f"{scope}/validity_timed{end}" for scope in _own_scopes(channels, row) for end in ("", "/data"))
+            paths = (
+                f"{scope}/validity_timed{end}" for scope in _channel_scopes(channels, row) for end in ("", "/data")
+            )
             codes = next(
                 (node for node in map(self.catalogue.nodes.get, paths) if node and node.is_real and node.size), None
             )
             signal = channels.nodes[row]
             if codes and signal and (time := self.clocks.time_of(codes, None)):
-                yield masked(codes), self.clocks.stored(time, codes, layout.options)
+                yield decoded(codes), self.clocks.stored(time, codes, layout.options)
             else:
-                yield (masked(codes), clock) if codes and signal and codes.shape == signal.shape else None
+                yield (decoded(codes), clock) if codes and signal and codes.shape == signal.shape else None
 
     def _per_channel(self, listed: Node | None, name: str, channels: Channels, record: Record) -> NDArray[np.float64]:
         """A list beside the array, or a value with each series; NaN where there is none."""
         if listed and listed.size == len(record.names):
             return _numbers(listed)
         values = np.full(len(record.names), np.nan)
-        for at, row in enumerate(record.rows if channels.own_paths else ()):
-            scopes = [channels.path_of(row), *_own_scopes(channels, row)]
+        for at, row in enumerate(record.rows if channels.channel_paths else ()):
+            scopes = [channels.path_of(row), *_channel_scopes(channels, row)]
             stated = next((facts[name] for facts in map(self.catalogue.facts, scopes) if name in facts), None)
             value = _numbers(stated)[0] if isinstance(stated, Node) and stated.size == 1 else stated
             values[at] = value if isinstance(value, int | float) else np.nan
@@ -152,8 +158,8 @@ class StoredLabels:
     def _list(self, channels: Channels, names: Sequence[str], count: int | None = None) -> Node | None:
         """The list under one of these `folded` names that belongs to the array. With `count`, it has one entry each."""
         start = channels.home if channels.matrix else child_of(channels.home, "*")
-        own_name = channels.name.removeprefix(parent_of(start)).strip("/")
-        prefixes = dict.fromkeys(filter(None, (folded(own_name), "".join(words(own_name)[:1]))))
+        array_name = channels.name.removeprefix(parent_of(start)).strip("/")
+        prefixes = dict.fromkeys(filter(None, (folded(array_name), "".join(words(array_name)[:1]))))
         for scope in (start, *groups_above(start)):
             facts = self.catalogue.facts(scope)
             for key in (key for prefix in (*prefixes, "") for name in names if (key := prefix + name) in facts):
@@ -186,7 +192,7 @@ class StoredLabels:
 
 def _identity(channels: Channels) -> str:
     """Equal for the same channels in several shots, and for several quantities of the same channels."""
-    return NUMBER.sub("*", channels.own_paths[0]) if channels.own_paths else for_any_shot(channels.name)
+    return NUMBER.sub("*", channels.channel_paths[0]) if channels.channel_paths else for_any_shot(channels.name)
 
 
 def _group_of(channels: Channels) -> str:
@@ -201,15 +207,15 @@ def _is_sizeable(channels: Channels) -> bool:
     return min(_counts(channels)) >= MIN_CHANNELS and max(channels.stored[0].shape) >= MIN_UNTIMED_SAMPLES
 
 
-def _own_scopes(channels: Channels, row: int) -> list[str]:
+def _channel_scopes(channels: Channels, row: int) -> list[str]:
     """The groups that belong to one series alone, from the nearest."""
-    return [group for group in groups_above(channels.path_of(row)) if len(group) >= len(channels.own_paths[row])]
+    return [group for group in groups_above(channels.path_of(row)) if len(group) >= len(channels.channel_paths[row])]
 
 
 def _numbers(node: Node) -> NDArray[np.float64]:
     if node.dtype.kind not in "bfiu" or node.size > MAX_CHANNELS:
         raise LayoutError(f"{node.path} must hold numbers, one at most for each channel.")
-    return masked(replace(node, chunks=None))[()].astype(np.float64).ravel() if node.size else np.zeros(0)
+    return decoded(replace(node, chunks=None))[()].astype(np.float64).ravel() if node.size else np.zeros(0)
 
 
 def _compared_over_time(timed: Sequence[Codes | None], shot: Shot) -> tuple[Verdicts, NDArray[np.bool_]]:

@@ -98,12 +98,14 @@ class Node:
 
     def part(self, index: Index, path: str | None = None) -> "Node":
         """A lazy view, given for every axis an integer, or a slice with no step."""
-        spans = {axis: range(self.shape[axis])[own] for axis, own in enumerate(index) if isinstance(own, slice)}
+        spans = {
+            axis: range(self.shape[axis])[choice] for axis, choice in enumerate(index) if isinstance(choice, slice)
+        }
 
         def fetch(inner: Index) -> Any:
             outer = list(index)
-            for (axis, span), own in zip(spans.items(), inner, strict=True):
-                chosen = span[own]
+            for (axis, span), choice in zip(spans.items(), inner, strict=True):
+                chosen = span[choice]
                 outer[axis] = slice(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
             return self.fetch(tuple(outer))
 

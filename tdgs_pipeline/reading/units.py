@@ -1,8 +1,8 @@
-"""Units, as attributes and names spell them."""
+"""Units, and what the heading of a column says that it holds."""
 
 import re
 
-from tdgs_pipeline.core.words import folded
+from tdgs_pipeline.core.words import NUMBER, folded, vocabulary, words
 from tdgs_pipeline.reading.tree import Node
 
 _PREFIXES = {"": "", "m": "milli", "u": "micro", "n": "nano", "p": "pico"}
@@ -17,6 +17,10 @@ _ALL_SECONDS |= dict.fromkeys(("h", "hr", "hrs", "hour"), 3600.0)
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9, "sps": 1.0, "ksps": 1e3, "msps": 1e6}
 _HERTZ |= {"s/s": 1.0, "ks/s": 1e3, "ms/s": 1e6, "samples/s": 1.0, "1/s": 1.0, "s^-1": 1.0, "1/ms": 1e3}
 _WITH_NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s/][^\d]*)?")
+_TIME = vocabulary("t time times timebase timestamp")
+_SHOT = vocabulary("shot pulse discharge shotnumber shotno shotnum shotid pulsenumber")
+_CHANNEL = vocabulary("channel chord")
+_NUMBER_OF = vocabulary("number no nr num id name")
 
 
 def unit_of(node: Node) -> str:
@@ -47,3 +51,24 @@ def seconds_per(unit: str) -> float | None:
 
 def hertz_per(unit: str) -> float | None:
     return _HERTZ.get(plain_unit(unit))
+
+
+def seconds_per_step(heading: object) -> float | None:
+    """The unit of a time column: 1 for `time`, and 0.001 for `t_ms` or `Time [ms]`. None for any other column."""
+    first, *rest = words(str(heading)) or ("",)
+    if first not in _TIME or NUMBER.search(str(heading)):
+        return None
+    return seconds_per(rest[-1]) if rest else 1.0
+
+
+def names_shots(heading: object) -> bool:
+    return _names(heading, _SHOT)
+
+
+def names_channels(heading: object) -> bool:
+    return _names(heading, _CHANNEL)
+
+
+def _names(heading: object, things: frozenset[str]) -> bool:
+    first, *rest = words(str(heading)) or ("",)
+    return first in things and set(rest) <= _NUMBER_OF and not NUMBER.search(str(heading))

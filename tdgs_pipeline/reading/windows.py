@@ -9,12 +9,11 @@ from tdgs_pipeline.core.spreadsheet import plain_id
 from tdgs_pipeline.core.words import folded, words
 from tdgs_pipeline.reading.alignment import Window
 from tdgs_pipeline.reading.clock import Clocks
-from tdgs_pipeline.reading.columns import names_shots
 from tdgs_pipeline.reading.formats.text import number
 from tdgs_pipeline.reading.layout import ArrayLayout
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.listed_rows import listed_rows
-from tdgs_pipeline.reading.units import SECONDS, seconds_per
+from tdgs_pipeline.reading.units import SECONDS, names_shots, seconds_per
 
 
 def window_of(array: ArrayLayout, reading: Reading, clocks: Clocks, time_unit: str) -> Window:

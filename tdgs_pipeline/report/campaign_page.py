@@ -6,8 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from tdgs_pipeline.core.checksums import CHECKSUM_LETTERS, text_checksum
 from tdgs_pipeline.core.words import NUMBER, by_number
-from tdgs_pipeline.history.order import shot_order
-from tdgs_pipeline.history.place import Kinship, Place
+from tdgs_pipeline.history.place import Kinship, Place, shot_order
 from tdgs_pipeline.outputs.verdicts import Record
 from tdgs_pipeline.report.page import relative_link, review_terms, write_page
 from tdgs_pipeline.report.shot_page import checksums_in

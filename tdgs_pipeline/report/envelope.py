@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tdgs_pipeline.core.excerpt import tiles
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Shot
-from tdgs_pipeline.core.tiles import tiles
 
 # The bins of close-ups hold a power of this many samples.
 _REFINEMENT = 16

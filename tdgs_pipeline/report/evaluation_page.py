@@ -8,8 +8,8 @@ from tdgs_pipeline.core.errors import OutputError
 from tdgs_pipeline.evaluation.assessment import Evaluation
 from tdgs_pipeline.report.measure_figures import curves_figure, errors_figure, roc_figure
 from tdgs_pipeline.report.measure_tables import comparison_table, describe_shots, evaluation_tables, headline
-from tdgs_pipeline.report.numbers import figure
 from tdgs_pipeline.report.page import figure_uri, write_page
+from tdgs_pipeline.report.style import figure
 
 ROWS_SHOWN = 100
 

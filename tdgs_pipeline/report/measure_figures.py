@@ -13,8 +13,8 @@ from tdgs_pipeline.core.atomic import replacing
 from tdgs_pipeline.core.errors import UsageError
 from tdgs_pipeline.evaluation.measures import ClosedForm
 from tdgs_pipeline.report.measure_tables import MEASURE_TITLES, describe_setting
-from tdgs_pipeline.report.numbers import figure as written
-from tdgs_pipeline.report.palette import PARTNER_COLOURS
+from tdgs_pipeline.report.style import PARTNER_COLOURS
+from tdgs_pipeline.report.style import figure as written
 
 if TYPE_CHECKING:
     from tdgs_pipeline.evaluation.assessment import Curves, Evaluation

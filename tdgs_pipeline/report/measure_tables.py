@@ -7,7 +7,7 @@ from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.evaluation.confusion import MEASURES
 from tdgs_pipeline.evaluation.measures import ClosedForm
 from tdgs_pipeline.evaluation.tally import describe_point
-from tdgs_pipeline.report.numbers import figure
+from tdgs_pipeline.report.style import figure
 
 if TYPE_CHECKING:
     from tdgs_pipeline.evaluation.assessment import ChannelErrors, Evaluation

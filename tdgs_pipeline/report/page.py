@@ -15,7 +15,7 @@ from tdgs_pipeline.core.checksums import CHECKSUM_LETTERS
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.labels.table import LABELS
-from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
+from tdgs_pipeline.report.style import PARTNER_COLOURS, VERDICT_COLOURS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

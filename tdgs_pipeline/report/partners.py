@@ -6,7 +6,7 @@ from tdgs_pipeline.core.findings import Interval
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.report.envelope import Envelope
-from tdgs_pipeline.report.palette import PARTNER_COLOURS
+from tdgs_pipeline.report.style import PARTNER_COLOURS
 
 _NEIGHBOUR_BONUS = 0.3
 

@@ -16,8 +16,8 @@ from tdgs_pipeline.core.findings import Interval
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.report.envelope import Envelope, envelope
-from tdgs_pipeline.report.palette import PARTNER_COLOURS, VERDICT_COLOURS
 from tdgs_pipeline.report.partners import closest_partners, overview_range, unexamined_intervals
+from tdgs_pipeline.report.style import PARTNER_COLOURS, VERDICT_COLOURS
 
 _PER_ROW = 3
 _LEGEND_LETTERS = 48

@@ -46,7 +46,7 @@ def _suspect_cells(cells: Cells, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
         if len(alike):
             # Noise of a few digits has the same extremes in many rows by chance, but reaches them without a leap.
             is_coarse = (20 * repeats[:, alike] > changes[:, alike]) & (changes[:, alike] >= _NEARBY / 4)
-            is_gradual = (table.leap[chosen] * changes)[:, alike] <= _ABRUPT * table.travel[chosen][:, alike]
+            is_gradual = table.leap[chosen][:, alike] <= (_ABRUPT * table.travel[chosen] / changes.clip(1))[:, alike]
             suspect[alike] |= (_sharing(extreme[:, alike]) & ~(is_coarse & is_gradual)).sum(0) >= most
     if ((repeats >= np.minimum(cells.widths, _SHORTEST_FREEZE / 2)).sum(0) >= most).any():
         share = repeats.mean(0) / cells.widths

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tdgs_pipeline.core.excerpt import tiles
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Samples
-from tdgs_pipeline.core.tiles import tiles
 from tdgs_pipeline.similarity.cells import BINS, PROBES, Cells, Digest, blank_statistics, merge_into
 
 __all__ = ["BINS", "PROBES", "Digest", "divided", "even_bins", "scan"]

@@ -1,14 +1,11 @@
 """A record that grows, kept as a bounded number of cells and its latest samples."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.excerpt import Excerpt, Spans, joined, outside
-from tdgs_pipeline.core.shot import ArraySamples
+from tdgs_pipeline.core.shot import ArraySamples, Forgotten
 from tdgs_pipeline.similarity import quiet
 from tdgs_pipeline.similarity.blanks import blank_spans
 from tdgs_pipeline.similarity.brief import BriefFaults, find_leads, follow
@@ -25,17 +22,6 @@ _NARROWEST_CELL, _CELLS_OF_LATEST = 16, 96
 _UNFINISHED = 512
 _CELLS_OF_BASELINE = 64
 _GOLDEN = 0.6180339887498949
-
-
-@dataclass(frozen=True)
-class Forgotten:
-    """The `Samples` of a record of which only the shape is left."""
-
-    shape: tuple[int, int]
-    grain: tuple[int, int] = (1, 1)
-
-    def read(self, rows: slice, columns: slice) -> Any:
-        raise RuntimeError("A stream keeps no samples to read.")
 
 
 class Stream:

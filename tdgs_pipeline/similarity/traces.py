@@ -88,13 +88,13 @@ def _borrow(absent: Tensor, probes: Tensor, levels: Tensor, changes: Tensor, rep
     flat, holes = probes.flatten(1), absent[rows]
     weights = (~holes).repeat_interleave(probes.shape[2], 1).float()
     weights /= weights.sum(1, keepdim=True)
-    own_mean, other_mean = (weights * flat[rows]).sum(1, keepdim=True), weights @ flat.T
-    covariance = (weights * flat[rows]) @ flat.T - own_mean * other_mean
+    holed_mean, other_mean = (weights * flat[rows]).sum(1, keepdim=True), weights @ flat.T
+    covariance = (weights * flat[rows]) @ flat.T - holed_mean * other_mean
     slope = covariance / (weights @ flat.square().T - other_mean.square()).clamp(min=1e-4)
     unfit = holes.float() @ absent.float().T > 0
     donor = (slope * covariance).masked_fill(unfit, -1).argmax(1, keepdim=True)
     slope = slope.gather(1, donor).clamp(-3, 3)
-    offset, donor = own_mean - slope * other_mean.gather(1, donor), donor[:, 0]
+    offset, donor = holed_mean - slope * other_mean.gather(1, donor), donor[:, 0]
     mean, one_end, other_end = levels[:, donor] * slope + offset
     borrowed = torch.stack([mean, torch.maximum(one_end, other_end), torch.minimum(one_end, other_end)])
     levels[:, rows] = torch.where(holes, borrowed, levels[:, rows])

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.clean import examine, judge
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
+from tdgs_pipeline.core.excerpt import tiles
 from tdgs_pipeline.core.labels import CORRECT, INCORRECT, UNKNOWN
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.shot import Shot
-from tdgs_pipeline.core.tiles import tiles
 from tdgs_pipeline.evaluation.inputs import LabelledArray, LabelledInputs
 from tdgs_pipeline.evaluation.tally import discharge
 from tdgs_pipeline.evaluation.trials import Trial, with_history
-from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.history.place import shot_order
 from tdgs_pipeline.similarity.habits import kinship
 from tdgs_pipeline.similarity.model import Model
 from tdgs_pipeline.similarity.survey import Survey

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from tdgs_pipeline.core.atomic import protect_inputs
 from tdgs_pipeline.core.errors import OutputError, TdgsWarning, UsageError
-from tdgs_pipeline.core.protection import protect_inputs
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.evaluation.choice import Choice, Preference, choose
 from tdgs_pipeline.evaluation.confusion import Confusion

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.cleaning.precision import full_precision
+from tdgs_pipeline.similarity.device import full_precision
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from tdgs_pipeline.core.labels import Labels
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Verdict
+from tdgs_pipeline.evaluation.assessment import Assessment
 from tdgs_pipeline.evaluation.tally import tally
 from tdgs_pipeline.judging import support
 
@@ -67,3 +68,10 @@ def lasting_campaign(seed, shots, channels=40):
         logits = np.where(faulty, -2.5, 4 + rng.normal(0, 0.7)) + bias + rng.normal(0, 0.8, channels)
         campaign.append(by_health(1 / (1 + np.exp(-logits)), faulty, shot=str(1000 + shot)))
     return campaign
+
+
+def assess(judged, model=""):
+    assessment = Assessment()
+    for result, labels in judged:
+        assessment.add(result, labels)
+    return assessment.finish(model)

@@ -11,11 +11,10 @@ import tdgs_pipeline as tdgs
 from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.verdict import Fault, Verdict
-from tdgs_pipeline.evaluation.assessment import assess
 from tdgs_pipeline.evaluation.confusion import confusion
 from tdgs_pipeline.evaluation.faults import overlap
 from tdgs_pipeline.evaluation.tally import SEARCH_GRID, tally
-from tests.evaluation.judged import by_health, judged, noisy_campaign, symmetric
+from tests.evaluation.judged import assess, by_health, judged, noisy_campaign, symmetric
 
 
 def test_one_shot_by_hand():

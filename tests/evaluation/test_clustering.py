@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
-from tdgs_pipeline.evaluation.assessment import assess
 from tdgs_pipeline.evaluation.clustering import fit_clustered
 from tdgs_pipeline.evaluation.confusion import measure_values
 from tdgs_pipeline.evaluation.prediction import closed_form
 from tdgs_pipeline.evaluation.tally import Grid, Pool, tally
-from tests.evaluation.judged import by_health, judged, noisy_campaign, symmetric
+from tests.evaluation.judged import assess, by_health, judged, noisy_campaign, symmetric
 
 GRID = Grid(degrees=(0.7, 0.9, 1.0), cuts=(0.5,))
 

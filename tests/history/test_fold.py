@@ -10,7 +10,7 @@ from tdgs_pipeline import Fault, Verdict
 from tdgs_pipeline.core.signature import TABLE
 from tdgs_pipeline.history.fold import History
 from tdgs_pipeline.history.known import KnownList
-from tdgs_pipeline.history.order import shot_order
+from tdgs_pipeline.history.place import shot_order
 from tdgs_pipeline.history.revision import alone
 from tdgs_pipeline.outputs.results import read_result, write_result
 from tdgs_pipeline.outputs.verdicts import as_record

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.cli.inputs import reading_from
+from tdgs_pipeline.cli.reading_flags import ReadingFlags
 from tests.reading.files import TIME, assert_its_machine_file_reads_it, hdf5, noise, only_shot, times
 
 UNEVEN = TIME**2
@@ -65,7 +65,9 @@ def test_fair_mast_has_its_own_codes_and_groups(tmp_path):
 
 def test_a_laboratory_may_be_named_or_declined_and_yields_to_a_stated_unit(tmp_path):
     path = hdf5(tmp_path / "a.h5", channels("ch{}", SampleRate=1000, TriggerTime=0.1))
-    assert times(tdgs.read_shots(path, reading_from(None, None, Path("kstar-ecei")))[0])[1] == pytest.approx(0.100001)
+    assert times(tdgs.read_shots(path, ReadingFlags(machine=Path("kstar-ecei")).over())[0])[1] == pytest.approx(
+        0.100001
+    )
 
     path = hdf5(
         tmp_path / "b.h5", channels("ECEI/ch{}") | {"ECEI": (None, {"SampleRate": "1000 Hz", "TriggerTime": 0.1})}

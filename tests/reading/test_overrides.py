@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tdgs_pipeline.cli.inputs import reading_from
+from tdgs_pipeline.cli.reading_flags import ReadingFlags
 from tdgs_pipeline.core.errors import InputError, SettingsError, TdgsWarning, UsageError
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.labels.labelled import read_labelled
@@ -107,15 +107,17 @@ def test_a_misspelt_channel_in_the_machine_file_is_reported(tmp_path):
 def test_flags_override_the_machine_file_which_overrides_the_model():
     stored = Reading(signals="old", window_s=(1, 2))
 
-    assert reading_from(None, None, None, stored) == stored
-    assert reading_from(["new"], "-1:", None, stored) == Reading(signals="new", window_s=(-1, None))
-    assert reading_from(None, ":", EXAMPLE, stored) == Reading.from_yaml(EXAMPLE).model_copy(update={"window_s": None})
+    assert ReadingFlags().over(stored) == stored
+    assert ReadingFlags(["new"], "-1:").over(stored) == Reading(signals="new", window_s=(-1, None))
+    assert ReadingFlags(window=":", machine=EXAMPLE).over(stored) == Reading.from_yaml(EXAMPLE).model_copy(
+        update={"window_s": None}
+    )
 
 
 @pytest.mark.parametrize("window", ["1", "2:1", "5ms:", "1:2:3", "nan:1", "0,1:0,5"])
 def test_a_bad_window_is_a_wrong_call(window):
     with pytest.raises(UsageError, match="--window takes T0:T1"):
-        reading_from(None, window, None)
+        ReadingFlags(window=window).over()
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,7 @@ def test_a_bad_machine_file_is_named(tmp_path, text, cause):
     (tmp_path / "m.yaml").write_text(text)
 
     with pytest.raises(SettingsError, match=f"m.yaml: .*{cause}"):
-        reading_from(None, None, tmp_path / "m.yaml")
+        ReadingFlags(machine=tmp_path / "m.yaml").over()
 
 
 def test_names_in_a_machine_file_stay_as_they_are_typed(tmp_path):
@@ -147,12 +149,12 @@ def test_flags_settle_the_unit_and_the_axes_also_over_entries(tmp_path):
     path = hdf5(tmp_path / "a.h5", {"ece": noise(200, 200), "time": TIME * 1e3})
     stored = Reading(arrays=[{"signals": "ece", "time_unit": "us"}])
 
-    (shot,) = read_shots(path, reading_from(None, None, None, stored, time_unit="ms", axis_order="time-first"))
+    (shot,) = read_shots(path, ReadingFlags(time_unit="ms", axis_order="time-first").over(stored))
 
     np.testing.assert_array_equal(shot.read(), noise(200, 200).T)
     np.testing.assert_allclose(times(shot), TIME)
     with pytest.raises(UsageError, match="--time-unit"):
-        reading_from(None, None, None, time_unit="ticks")
+        ReadingFlags(time_unit="ticks").over()
 
 
 @pytest.mark.parametrize(
@@ -165,7 +167,7 @@ def test_flags_settle_the_unit_and_the_axes_also_over_entries(tmp_path):
     ],
 )
 def test_a_window_from_the_shots_own_file(tmp_path, more, window, span):
-    assert read_shots(plain(tmp_path / "a.h5", **more), reading_from(None, window, None))[0].span == span
+    assert read_shots(plain(tmp_path / "a.h5", **more), ReadingFlags(window=window).over())[0].span == span
 
 
 def test_stacked_shots_each_have_their_window(tmp_path):

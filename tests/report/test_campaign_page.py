@@ -11,7 +11,7 @@ from tdgs_pipeline import Fault, Verdict
 from tdgs_pipeline.outputs.plain import write_plain
 from tdgs_pipeline.outputs.verdicts import as_record
 from tdgs_pipeline.report.campaign_page import LeftOut, write_campaign_report
-from tdgs_pipeline.report.palette import VERDICT_COLOURS
+from tdgs_pipeline.report.style import VERDICT_COLOURS
 from tests.handmade import mixed_signals, result_of, shot_of
 from tests.report.pages import coloured, settle, table, texts, write_pages
 

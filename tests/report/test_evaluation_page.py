@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.evaluation.assessment import assess
-from tests.evaluation.judged import by_health
+from tests.evaluation.judged import assess, by_health
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 
 from tdgs_pipeline import Fault, OperatingPoint, Shot, Verdict
 from tdgs_pipeline.core.findings import Event
-from tdgs_pipeline.report.palette import VERDICT_COLOURS
 from tdgs_pipeline.report.shot_page import write_shot_page
+from tdgs_pipeline.report.style import VERDICT_COLOURS
 from tests.handmade import mixed_signals, result_of, shot_of
 from tests.report.pages import coloured, press, settle, texts, write_pages
 

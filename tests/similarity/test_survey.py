@@ -124,3 +124,16 @@ def test_uneven_time_is_binned_by_time(fast_from):
 def test_a_pause_in_even_time_changes_no_bin():
     signals, time = pulse(4, 5000), np.r_[:2000, 90_000:93_000] * 1e-3
     np.testing.assert_array_equal(surveyed(signals, time).digest.bounds, surveyed(signals).digest.bounds)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.3, 1.5])
+@pytest.mark.parametrize("blank", ["fill", "freeze"])
+def test_a_coarse_digitiser_is_not_taken_for_a_frozen_one(noise, blank):
+    """In a level stretch each channel keeps one value for hundreds of samples, but they change in turns."""
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 60_000)
+    level = np.interp(time, [0, 0.02, 0.98, 1], [0, 300, 330, 0])
+    signals = np.round(rng.uniform(0.5, 1, (40, 1)) * level + rng.normal(0, noise, (40, len(time))))
+    assert surveyed(signals).unexamined == ()
+    signals[:, 20_000:30_000] = -999 if blank == "fill" else signals[:, 20_000, None]
+    if blank == "fill" or noise > 0.1:
+        np.testing.assert_allclose(surveyed(signals).unexamined, [(20_000, 30_000)], atol=2)

@@ -12,10 +12,10 @@ from zipfile import ZipFile
 
 from tdgs_pipeline.core.errors import TdgsError
 from tdgs_pipeline.core.words import by_number, words
-from tdgs_pipeline.reading.columns import names_shots, seconds_per_step
 from tdgs_pipeline.reading.formats.tables import fill_from_table
 from tdgs_pipeline.reading.limits import LayoutError, NoShotError, check_read_at_once
 from tdgs_pipeline.reading.tree import Node, Tree, child_of
+from tdgs_pipeline.reading.units import names_shots, seconds_per_step
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".asc"}
 # Longer numbers are those of shots.

@@ -92,7 +92,7 @@ class _Walk:
         stored = _attrs(item)
         if "DIMENSION_LIST" in stored:
             scales = stored.pop("DIMENSION_LIST")
-            self.scales[path] = [_identity(place, own[0]) if len(own) else None for own in scales]
+            self.scales[path] = [_identity(place, attached[0]) if len(attached) else None for attached in scales]
         attrs = plain_attrs(stored)
         if str(attrs.get("name")).startswith("This is a netCDF dimension but not"):
             return

@@ -82,7 +82,7 @@ def ids_of(path: str, tree: Tree) -> str:
 def unpack_imas(tree: Tree) -> None:
     """Unpack every IDS in the tree, and give its group the attribute `ids`.
 
-    Each measured series gets its time as its dimension, and its channel's group as the attribute `ownpath`.
+    Each measured series gets its time as its dimension, and its channel's group as the attribute `channelpath`.
     """
     if tree.groups["/"].get("conventions") == "IMAS":
         for group in [group for group in tree.groups if re.fullmatch(r"/\w+/\d+", group)]:
@@ -116,15 +116,15 @@ def _declare(tree: Tree, ids: str, nodes: list[Node]) -> None:
         is_measured = depth and (node.ndim == 1 or (node.ndim == 2 and node.shape[0] <= MAX_BANDS))
         if not is_measured and not quantity.endswith("validity_timed"):
             continue
-        own_times = (child_of(group, name) for group in groups_above(node.path) for name in TIME_NAMES)
-        paths = [child_of(ids, "time")] * bool(is_homogeneous) + list(own_times)
+        local_times = (child_of(group, name) for group in groups_above(node.path) for name in TIME_NAMES)
+        paths = [child_of(ids, "time")] * bool(is_homogeneous) + list(local_times)
         time = next((time for time in map(tree.nodes.get, paths) if time and time.shape == node.shape[-1:]), None)
         if time:
             tree.nodes[time.path] = replace(time, attrs={**time.attrs, "axis": "T", "units": "s"})
         node = replace(node, dims=("",) * (node.ndim - 1) + (time.path if time else "",))
         if depth:
-            own_path = child_of(ids, "/".join(node.path.removeprefix(child_of(ids, "")).split("/")[:depth]))
-            node = replace(node, attrs={**node.attrs, "ownpath": own_path})
+            channel_path = child_of(ids, "/".join(node.path.removeprefix(child_of(ids, "")).split("/")[:depth]))
+            node = replace(node, attrs={**node.attrs, "channelpath": channel_path})
         tree.nodes[node.path] = node
         if depth and quantity in banded:
             del tree.nodes[node.path]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tdgs_pipeline.reading.columns import seconds_per_step
 from tdgs_pipeline.reading.limits import check_array_size
 from tdgs_pipeline.reading.tree import Index, Node, Tree, child_of
+from tdgs_pipeline.reading.units import seconds_per_step
 
 _TABLE = (
     "is a pandas store in table format, whose column names are pickled. If you trust the file, convert it: "

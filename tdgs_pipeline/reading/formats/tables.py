@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from tdgs_pipeline.core.spreadsheet import plain_id
 from tdgs_pipeline.core.words import folded, words
-from tdgs_pipeline.reading.columns import names_channels, names_shots, seconds_per_step
 from tdgs_pipeline.reading.formats.text import Columns, number, read_columns, seconds_between
 from tdgs_pipeline.reading.limits import MAX_TEXT_FILE_BYTES, LayoutError, NoShotError
 from tdgs_pipeline.reading.tree import Node, Tree, child_of
+from tdgs_pipeline.reading.units import names_channels, names_shots, seconds_per_step
 
 _ROW_NUMBERS = re.compile(r"|unnamed\d*|index|row|sample|no|nr")
 _FEWEST_ROWS = 16

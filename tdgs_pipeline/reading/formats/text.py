@@ -14,9 +14,8 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.reading.columns import names_channels, names_shots, seconds_per_step
 from tdgs_pipeline.reading.limits import LayoutError, NoShotError
-from tdgs_pipeline.reading.units import seconds_per
+from tdgs_pipeline.reading.units import names_channels, names_shots, seconds_per, seconds_per_step
 
 _SEPARATORS = "\t;|, "
 _HEAD_LINES, _HEAD_CHARACTERS, _SAMPLED_ROWS, _SAMPLED_CELLS = 400, 1 << 20, 24, 16

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tdgs_pipeline.core.extras import from_extra
+from tdgs_pipeline.core.errors import from_extra
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.tree import Node, Tree, child_of, parent_of, plain_attrs
 

@@ -11,7 +11,7 @@ import numpy as np
 from mdsthin import Connection, Int32, exceptions
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.mdsplus import Mdsplus
+from tdgs_pipeline.core.reading import Mdsplus
 from tdgs_pipeline.core.words import by_number
 from tdgs_pipeline.reading.limits import LayoutError, NoShotError, check_read_at_once
 from tdgs_pipeline.reading.remote import UnreachableError

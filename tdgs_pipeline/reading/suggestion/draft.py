@@ -9,19 +9,16 @@ import numpy as np
 from tdgs_pipeline.core.reading import NONE, ArrayOptions
 from tdgs_pipeline.core.shot import MAX_CHANNELS, numbered_channels
 from tdgs_pipeline.core.words import NUMBER, words
-from tdgs_pipeline.reading.channel_sets import rows_of
-from tdgs_pipeline.reading.columns import seconds_per_step
-from tdgs_pipeline.reading.layout import CHANNEL_NUMBER, MIN_UNTIMED_SAMPLES, Channels
+from tdgs_pipeline.reading.layout import CHANNEL_NUMBER, MIN_UNTIMED_SAMPLES, Channels, rows_of
 from tdgs_pipeline.reading.limits import LayoutError, check_array_size
-from tdgs_pipeline.reading.ramps import is_ramp, rising_axes
 from tdgs_pipeline.reading.record import as_names, stated_name, stored_names, time_name, time_row
-from tdgs_pipeline.reading.shapes import PLAIN_SIGNALS, channel_first
+from tdgs_pipeline.reading.shapes import PLAIN_SIGNALS, channel_first, is_ramp, rising_axes
 from tdgs_pipeline.reading.suggestion.names import NameLists, diagnostics, other_columns
 from tdgs_pipeline.reading.suggestion.roles import CHANNEL_WORDS, TIME_WORDS, Role, is_surely_time
 from tdgs_pipeline.reading.suggestion.shot_ids import for_any_shot
 from tdgs_pipeline.reading.suggestion.times import Rate, Times, subject_of
 from tdgs_pipeline.reading.tree import ALL, Node, child_of, name_of
-from tdgs_pipeline.reading.units import unit_of
+from tdgs_pipeline.reading.units import seconds_per_step, unit_of
 
 # With nothing else to go by, an axis this many times as long as the other is taken as time, with a warning.
 LOPSIDED = 5
@@ -212,7 +209,7 @@ class Draft:
                 self.doubts.append(
                     f"{for_any_shot(channels.name)} has series shorter than their time, taken to end early."
                 )
-            elif time and time.size != node.size and (used or time.group in (node.group, channels.own_paths[row])):
+            elif time and time.size != node.size and (used or time.group in (node.group, channels.channel_paths[row])):
                 raise _mismatch(node, time)
         if any(chosen.values()):
             self._use_times(list(map(chosen.get, range(self.shape[0]))), any(timing[3] for timing in timings.values()))
@@ -220,7 +217,9 @@ class Draft:
             raise UntimedError(f"has no time {self.options.time} that fits {channels.name}.")
         elif not self.options.has_rate:
             self._use_no_time()
-        is_named = (not name_of(path).isdecimal() or stated_name(self._catalogue, path) for path in channels.own_paths)
+        is_named = (
+            not name_of(path).isdecimal() or stated_name(self._catalogue, path) for path in channels.channel_paths
+        )
         if not any(is_named) and (listed := self._lists.beside(child_of(channels.home, "*"), self.shape[0])):
             self._fill("names", self._catalogue.name_from(listed, channels.home), is_guess=True)
 

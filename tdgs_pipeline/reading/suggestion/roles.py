@@ -9,8 +9,7 @@ from tdgs_pipeline.core.words import NUMBER, vocabulary, words
 from tdgs_pipeline.reading.catalogue import Catalogue
 from tdgs_pipeline.reading.clock import SURE_TIME
 from tdgs_pipeline.reading.formats.imas import DIAGNOSTICS, ids_of
-from tdgs_pipeline.reading.ramps import is_ramp, rises_strictly
-from tdgs_pipeline.reading.shapes import PLAIN_SIGNALS
+from tdgs_pipeline.reading.shapes import PLAIN_SIGNALS, is_ramp, rises_strictly
 from tdgs_pipeline.reading.tree import Node, child_of, name_of
 from tdgs_pipeline.reading.units import SECONDS, seconds_per, unit_of
 
@@ -67,7 +66,7 @@ _WHOLE_NAMES = {
     ),
 }
 # And these only as the whole of an array's own name.
-_OWN_NAMES = {
+_ARRAY_NAMES = {
     Role.ERROR: vocabulary("variance noise sd snr"),
     Role.FLAG: vocabulary("good bad ok used enabled label labels"),
     Role.SETTING: vocabulary("scale calib wavelength wavelengths"),
@@ -125,7 +124,7 @@ def role_by_name(name: str, unit: str = "") -> Role | None:
     subject = next((word for word in said if word not in _OF_ACTUATORS), "")
     if subject in _ACTUATORS and _SENSORS.isdisjoint(said):
         return Role.ACTUATOR
-    return _listed(name, _WHOLE_NAMES) or _listed(name, _OWN_NAMES)
+    return _listed(name, _WHOLE_NAMES) or _listed(name, _ARRAY_NAMES)
 
 
 def is_surely_time(node: Node) -> bool:
@@ -141,7 +140,7 @@ def _role_of(node: Node, catalogue: Catalogue, time_names: Collection[str]) -> R
         return Role.SCALAR if node.size else Role.EMPTY
     if not node.is_real:
         return Role.FLAG if node.dtype.kind == "b" else Role.NOT_REAL
-    if "ownpath" in node.attrs:
+    if "channelpath" in node.attrs:
         return None
     if node.ndim <= 2 and (node.name in time_names or _is_time(node)):
         return Role.TIME

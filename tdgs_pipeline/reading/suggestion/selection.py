@@ -69,10 +69,12 @@ class Selection:
 
     def _listed(self, group: str) -> Channels:
         prefix, tree = child_of(group, ""), self.catalogue.tree
-        stored = (_own_path(path, prefix) for path in tree.nodes if path.startswith(prefix))
-        own_paths = tuple(path for path in dict.fromkeys(stored) if self.roles.get(path) not in (Role.TIME, Role.TEXT))
-        series = tuple(self._series(path) or self._series(child_of(path, "data")) for path in own_paths)
-        return Channels(f"{prefix}*", group, series, own_paths)
+        stored = (_channel_path(path, prefix) for path in tree.nodes if path.startswith(prefix))
+        channel_paths = tuple(
+            path for path in dict.fromkeys(stored) if self.roles.get(path) not in (Role.TIME, Role.TEXT)
+        )
+        series = tuple(self._series(path) or self._series(child_of(path, "data")) for path in channel_paths)
+        return Channels(f"{prefix}*", group, series, channel_paths)
 
     def _families(self, series: list[Node], matrices: list[Node]) -> list[Channels]:
         """Series whose paths differ only in one number: the channel's, or else each in turn from the last."""
@@ -86,7 +88,7 @@ class Selection:
             for attempt in range(max(map(len, left.values()), default=0)):
                 alike = defaultdict(list)
                 for path, cuts in left.items():
-                    if attempt < len(cuts) and _own_path(path, cuts[attempt][0]) not in hosts:
+                    if attempt < len(cuts) and _channel_path(path, cuts[attempt][0]) not in hosts:
                         alike[cuts[attempt]].append(path)
                 for (head, tail), paths in alike.items():
                     if len(paths) >= least:
@@ -98,8 +100,8 @@ class Selection:
 
     def _family(self, head: str, tail: str) -> Channels:
         """A group or dataset that is named like the others but holds no samples is an empty channel."""
-        own_tail, slash, below = tail.partition("/")
-        pattern = re.compile(f"{re.escape(head)}([0-9]+){re.escape(own_tail)}")
+        name_tail, slash, below = tail.partition("/")
+        pattern = re.compile(f"{re.escape(head)}([0-9]+){re.escape(name_tail)}")
         alike = sorted(self.catalogue.children(parent_of(head), name_of(head)), key=by_number)
         members = {}
         for member in filter(None, map(pattern.fullmatch, alike)):
@@ -116,8 +118,8 @@ class Selection:
 
     def _per_shot(self, glob: str, members: dict[str, Node]) -> list[Channels]:
         shots: dict[str, dict[str, Node]] = defaultdict(dict)
-        for own_path, node in members.items():
-            shots[shot_group_of(parent_of(own_path))][own_path] = node
+        for channel_path, node in members.items():
+            shots[shot_group_of(parent_of(channel_path))][channel_path] = node
         found = []
         for shot, of_shot in shots.items():
             # Series that form one family anyway are read as that, with its empty channels and its name.
@@ -128,7 +130,7 @@ class Selection:
             within = glob.split("/", shot.count("/") + 1)[-1] if glob.startswith("/") else glob
             name = f"{shot}/{within}" if shot else glob
             exact = name if glob.startswith("/") else glob
-            found += whole or [Channels(name, exact, tuple(series), tuple(map(_own_part, of_shot)))]
+            found += whole or [Channels(name, exact, tuple(series), tuple(map(_channel_part, of_shot)))]
         return found
 
 
@@ -139,18 +141,20 @@ def _matrix(node: Node) -> Channels:
 def _cuts(node: Node) -> list[Cut]:
     """The path before and after each number that may count channels."""
     path = node.path
-    if declared := node.attrs.get("ownpath"):
+    if declared := node.attrs.get("channelpath"):
         return [(child_of(parent_of(declared), ""), path.removeprefix(declared))]
     cuts = [(path[: number.start()], path[number.end() :]) for number in NUMBER.finditer(path)][::-1]
-    cuts = [(head, tail) for head, tail in cuts if not is_shot_group(_own_path(path, head), is_leaf="/" not in tail)]
+    cuts = [
+        (head, tail) for head, tail in cuts if not is_shot_group(_channel_path(path, head), is_leaf="/" not in tail)
+    ]
     return sorted(cuts, key=lambda cut: CHANNEL_WORDS.isdisjoint(words(cut[0][-12:])[-1:]))
 
 
-def _own_path(path: str, head: str) -> str:
+def _channel_path(path: str, head: str) -> str:
     return head + path[len(head) :].partition("/")[0]
 
 
-def _own_part(path: str) -> str:
+def _channel_part(path: str) -> str:
     """`/probes/north` for `/probes/north/data`."""
     group, _, name = path.rpartition("/")
     return group if group and name.lower() in GENERIC - {"y"} else path

@@ -113,10 +113,10 @@ def _rank(draft: Draft) -> int:
 
 def _finished(draft: Draft, problem: str, catalogue: Catalogue, reading: Reading) -> ArrayLayout:
     try:
-        own_id = shot_id(draft.channels.home, catalogue, reading)
+        found_id = shot_id(draft.channels.home, catalogue, reading)
     except LayoutError as error:
-        own_id, problem = "", str(error)
-    return ArrayLayout(draft.channels, draft.options, own_id, tuple(draft.guessed), problem)
+        found_id, problem = "", str(error)
+    return ArrayLayout(draft.channels, draft.options, found_id, tuple(draft.guessed), problem)
 
 
 def _could_be_signals(catalogue: Catalogue, kept: list[Draft], passed_over: dict[str, str]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from tdgs_pipeline.core.words import NUMBER, words
 from tdgs_pipeline.reading.catalogue import value_of
 from tdgs_pipeline.reading.clock import Clocks, as_far_as_written, fits
 from tdgs_pipeline.reading.limits import LayoutError
-from tdgs_pipeline.reading.ramps import is_ramp
+from tdgs_pipeline.reading.shapes import is_ramp
 from tdgs_pipeline.reading.suggestion.roles import TIME_WORDS, Role, Roles
 from tdgs_pipeline.reading.tree import Node, groups_above
 from tdgs_pipeline.reading.units import SECONDS, number_and_unit, unit_of

@@ -1,4 +1,15 @@
-"""Measures as people read them, in the terminal and on pages."""
+"""How numbers and verdicts look, in the terminal, in figures and on pages."""
+
+from tdgs_pipeline.core.verdict import Verdict
+
+# These stay distinct under the common kinds of colour blindness.
+VERDICT_COLOURS = {
+    Verdict.CORRECT: "#3d7ab5",
+    Verdict.INCORRECT: "#d1401f",
+    Verdict.MISSING: "#454b54",
+    Verdict.UNJUDGED: "#c9a227",
+}
+PARTNER_COLOURS = ("#1f5f9e", "#2a9d8f", "#8fb4d9")
 
 
 def figure(value: object) -> str:
