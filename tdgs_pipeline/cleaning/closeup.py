@@ -43,12 +43,14 @@ def inside(spans: Spans, indices: NDArray[np.int64]) -> Flags:
 
 
 def read_rows(samples: Samples, rows: list[int], columns: slice) -> Floats:
-    """In one read where the rows between them come at little cost."""
+    """Rows are read together where those between them come at little cost, as in a file that is stored time first."""
     top, bottom = min(rows), max(rows) + 1
-    size = (bottom - top) * (columns.stop - columns.start)
-    if size <= _SMALL_READ or (samples.grain[0] >= bottom - top and size <= BLOCK_SAMPLES):
-        return on_host(samples.read(slice(top, bottom), columns))[[row - top for row in rows]].astype(np.float64)
-    return np.concatenate([on_host(samples.read(slice(row, row + 1), columns)) for row in rows], dtype=np.float64)
+    if (bottom - top) * (columns.stop - columns.start) > _SMALL_READ and samples.grain[0] < bottom - top:
+        return np.concatenate([on_host(samples.read(slice(row, row + 1), columns)) for row in rows], dtype=np.float64)
+    step, places = max(samples.grain[1], BLOCK_SAMPLES // 4 // (bottom - top)), [row - top for row in rows]
+    blocks = (slice(left, min(left + step, columns.stop)) for left in range(columns.start, columns.stop, step))
+    parts = [on_host(samples.read(slice(top, bottom), block))[places] for block in blocks]
+    return np.concatenate([np.empty((len(rows), 0)), *parts], axis=1)
 
 
 def quantile(values: Floats, share: float) -> float:
@@ -188,7 +190,7 @@ class Closeup:
 
 
 def _limited(values: Floats) -> Floats:
-    return np.minimum(np.maximum(values, -_LARGEST), _LARGEST)
+    return values.clip(-_LARGEST, _LARGEST, out=values)
 
 
 def _spread(high: Floats, low: Floats) -> Floats:

@@ -102,7 +102,7 @@ def _adopt_brief(inquiry: Inquiry, brief: Found) -> None:
     """But for those at the edge of a longer fault, which makes the healthy samples beside it look noisy."""
     long = inquiry.rough[np.diff(inquiry.rough)[:, 0] > 2 * inquiry.slack].ravel()
     edges = long[(long > 0) & (long < inquiry.length), None] + np.array([-inquiry.slack, inquiry.slack])
-    taken = joined(np.concatenate([edges, inquiry.so_far() + np.array([-LONGEST_SPIKE, LONGEST_SPIKE])]))
+    taken = joined(np.concatenate([edges, inquiry.so_far + np.array([-LONGEST_SPIKE, LONGEST_SPIKE])]))
     for fault, spans in brief.items():
         inquiry.add(fault, spans[overlaps(spans, taken) == 0])
 
@@ -127,8 +127,8 @@ def _settle(inquiry: Inquiry) -> None:
     inquiry.found = {kind: inquiry.found[kind]} | inquiry.found
     # The classifier is vague about when a jump came, and takes it to last even where another has undone it.
     certain = inquiry.suspicion.certain[inquiry.suspicion.certain[:, 1] < min(inquiry.jumps, default=np.inf)]
-    if len(certain) and overlaps(certain, inquiry.so_far()).sum() < extent(certain) - inquiry.slack:
-        covered = joined(inquiry.so_far() + np.array([-inquiry.slack, inquiry.slack])).clip(0, inquiry.length)
+    if len(certain) and overlaps(certain, inquiry.so_far).sum() < extent(certain) - inquiry.slack:
+        covered = joined(inquiry.so_far + np.array([-inquiry.slack, inquiry.slack])).clip(0, inquiry.length)
         rest = outside(joined(np.concatenate([covered, outside(certain, (0, inquiry.length))])), (0, inquiry.length))
         for start, stop in rest[np.diff(rest)[:, 0] > inquiry.slack].tolist():
             fault = name_stretch(inquiry, start, stop) or (kind if kind in (*BRIEF, *RESTLESS_KINDS) else Fault.UNKNOWN)

@@ -28,8 +28,8 @@ class Inquiry:
         The suspected fault, its spans, and their bins. Where it is not located, they cover everything.
     gaps
         The bins that lack samples.
-    found, jumps
-        The spans of each fault, and the column of each jump.
+    found, so_far, jumps
+        The spans of each fault and of all of them, and the column of each jump.
     leaps
         Among the samples at hand, the places of the leaps that are neither a spike nor the edge of a dropout.
     disproved
@@ -45,6 +45,7 @@ class Inquiry:
         self.suspect = outline.bins_of(self.rough)
         self.closeup = Closeup(outline, row, self.suspect, keeps_signal=self.kind not in (*FLAT_KINDS, Fault.GAP))
         self.found: Found = {}
+        self.so_far = NOWHERE
         self.jumps: list[int] = []
         self.leaps: list[int] = []
         self.disproved = False
@@ -52,13 +53,11 @@ class Inquiry:
     def add(self, fault: Fault, spans: Spans) -> None:
         if len(spans):
             self.found[fault] = joined(np.concatenate([self.found.get(fault, NOWHERE), spans]))
-
-    def so_far(self) -> Spans:
-        return joined(np.concatenate([NOWHERE, *self.found.values()]))
+            self.so_far = joined(np.concatenate(list(self.found.values())))
 
     def is_explained(self, spans: Spans) -> Flags:
         """Whether the faults found so far, as coarsely as the classifier sees them, cover most of each."""
-        near = joined(self.so_far() + np.array([-self.slack, self.slack]))
+        near = joined(self.so_far + np.array([-self.slack, self.slack]))
         return overlaps(spans, near) > 0.65 * (spans[:, 1] - spans[:, 0])
 
     def is_baseline(self, values: Floats | float, fall: float, noise: float = 0.0) -> bool:
@@ -72,7 +71,7 @@ class Inquiry:
     @cached_property
     def steps(self) -> Steps:
         excluded = np.zeros(len(self.closeup.raw), dtype=bool)
-        for start, stop in self.closeup.columns.searchsorted(self.so_far()).tolist():
+        for start, stop in self.closeup.columns.searchsorted(self.so_far).tolist():
             excluded[start:stop] = True
         return Steps(self.closeup, excluded)
 

@@ -26,7 +26,7 @@ def find_lasting(inquiry: Inquiry) -> None:
     closeup, kind = inquiry.closeup, inquiry.kind
     leaps = _apart(inquiry, inquiry.leaps)
     inquiry.jumps = [int(closeup.columns[leap + 1]) for leap in leaps]
-    usable, onset = ~inquiry.outline.bins_of(inquiry.so_far()), _suspected_onset(inquiry)
+    usable, onset = ~inquiry.outline.bins_of(inquiry.so_far), _suspected_onset(inquiry)
     if np.count_nonzero(usable) < 8:
         inquiry.add(Fault.JUMP, _offset_spans(inquiry, leaps))
         return
@@ -51,7 +51,7 @@ def find_lasting(inquiry: Inquiry) -> None:
 def _apart(inquiry: Inquiry, leaps: list[int]) -> list[int]:
     """Those that touch no fault found so far."""
     columns = inquiry.closeup.columns[np.array(leaps, dtype=np.intp) + 1]
-    touching = overlaps(columns[:, None] + np.array([-2, 2]), inquiry.so_far())
+    touching = overlaps(columns[:, None] + np.array([-2, 2]), inquiry.so_far)
     return [leap for leap, touches in zip(leaps, touching, strict=True) if not touches]
 
 
@@ -81,7 +81,7 @@ def _fit(inquiry: Inquiry, usable: Flags, rows: int | None = None, more: tuple[i
 
 def _suspected_onset(inquiry: Inquiry) -> int:
     """Of a lasting fault. Where an earlier fault has drawn it forward, the next start of certain bins, if any."""
-    onset, found, certain = int(inquiry.rough[0, 0]), inquiry.so_far(), inquiry.suspicion.certain
+    onset, found, certain = int(inquiry.rough[0, 0]), inquiry.so_far, inquiry.suspicion.certain
     near = found[np.abs(found[:, 0] - onset) <= inquiry.slack]
     if not onset or not len(near):
         return onset

@@ -12,7 +12,7 @@ from tdgs_pipeline.core.verdict import Fault
 
 # A bin's unrest against the calm bins', and against the channel's size.
 _LOUD, _LOUD_SIZE = 3.0, 0.06
-_SHORTEST_NOISE, _PROBE_LAG = 16, 5
+_SHORTEST_NOISE, _LONGEST_NAMED, _PROBE_LAG = 16, 1 << 16, 5
 
 
 def find_noise(inquiry: Inquiry) -> None:
@@ -31,7 +31,7 @@ def find_noise(inquiry: Inquiry) -> None:
     if not is_suspected and np.count_nonzero(loud) < 3:
         return
     # A probe is compared with a later one, so an edge shows in the bin before it too.
-    edges = np.concatenate([inquiry.so_far(), inquiry.closeup.columns[inquiry.leaps, None] + np.array([0, 2])])
+    edges = np.concatenate([inquiry.so_far, inquiry.closeup.columns[inquiry.leaps, None] + np.array([0, 2])])
     clean = ~outline.bins_of(edges - np.array([outline.bin_width, 0]))
     # A dropout or a low gain is calmer than health.
     calm = np.fmax(quantile(unrest[clean], 0.3), quantile(unrest[clean & ~inquiry.suspect], 0.3))
@@ -69,7 +69,7 @@ def _unrest(closeup: Closeup) -> tuple[Floats, Floats]:
 
 def name_stretch(inquiry: Inquiry, start: int, stop: int) -> Fault | None:
     """Pickup if a few frequencies hold most of what the partners do not explain, and noise if it is white."""
-    stop = min(stop, start + max(READ_WHOLE, min(16 * inquiry.outline.bin_width, BLOCK_SAMPLES // 16)))
+    stop = min(stop, start + max(READ_WHOLE, min(16 * inquiry.outline.bin_width, _LONGEST_NAMED)))
     values = inquiry.closeup.between(start, stop)
     rest = values[0] - inquiry.steps.weights @ values[1:]
     rest = np.nan_to_num(rest - quantile(rest, 0.5))
@@ -88,7 +88,7 @@ def find_still_stretches(inquiry: Inquiry) -> None:
     kind, spans = inquiry.kind, inquiry.rough
     if kind not in (Fault.DROPOUT, Fault.STUCK) or not inquiry.is_located:
         return
-    spans = spans[overlaps(spans, inquiry.so_far()) == 0]
+    spans = spans[overlaps(spans, inquiry.so_far) == 0]
     if kind in inquiry.found:
         spans = spans[overlaps(spans, inquiry.suspicion.certain) > inquiry.slack]
     for span in spans:

@@ -37,15 +37,15 @@ def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, b
     found = {row: Suspicion(Fault.DEAD if survey.constant[row] else Fault.UNKNOWN) for row in rows.tolist()}
     rows = rows[~survey.constant[rows]]
     places = np.searchsorted(survey.varying, rows)
-    if comparison.diagnose and len(rows):
-        kind_logits, bin_logits = comparison.diagnose(places)
-        chances, logits = kind_logits.softmax(1).numpy(force=True), bin_logits.numpy(force=True)
+    if comparison.diagnosis and len(rows):
+        chances = comparison.diagnosis.kinds(places).softmax(1).numpy(force=True)
         # Gaps are a matter of fact, which the survey has settled.
         chances[:, _KINDS.index(Fault.GAP)] = 0
-        for row, chance, row_logits in zip(rows.tolist(), chances, logits, strict=True):
-            found[row] = suspicion_of(
-                _KINDS[chance.argmax()] if chance.max() >= _CONFIDENT_KIND else Fault.UNKNOWN, row_logits, bounds
-            )
+        faults = [_KINDS[each.argmax()] if each.max() >= _CONFIDENT_KIND else Fault.UNKNOWN for each in chances]
+        found |= dict(zip(rows.tolist(), map(Suspicion, faults), strict=True))
+        if located := [at for at, fault in enumerate(faults) if fault not in THROUGHOUT]:
+            for at, logits in zip(located, comparison.diagnosis.bins(places[located]).numpy(force=True), strict=True):
+                found[int(rows[at])] = _located(faults[at], logits, bounds)
     for row, place in zip(rows.tolist(), places, strict=True):
         has_gaps, is_swapped = survey.gaps[row].any(), found[row].fault == Fault.SWAPPED
         if (has_gaps or is_swapped) and np.delete(comparison.similarity[place], place).max() >= SIMILAR:
@@ -56,10 +56,8 @@ def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, b
     return found
 
 
-def suspicion_of(fault: Fault, logits: NDArray[np.floating], bounds: Spans) -> Suspicion:
+def _located(fault: Fault, logits: NDArray[np.floating], bounds: Spans) -> Suspicion:
     """The bins to distrust take the shape that this kind of fault has."""
-    if fault in THROUGHOUT:
-        return Suspicion(fault)
     affected = logits > (_POSSIBLE if fault in BRIEF else 0)
     if fault in LASTING and affected.any():
         affected = np.arange(len(logits)) >= np.cumsum(logits[::-1])[::-1].argmax()
@@ -70,5 +68,5 @@ def suspicion_of(fault: Fault, logits: NDArray[np.floating], bounds: Spans) -> S
 def spans_of(bins: NDArray[np.bool_], bounds: Spans, pause: int = 0) -> Spans:
     if bins.all():
         return np.array([[bounds[0, 0], bounds[-1, 1]]])
-    first, stop = joined(runs(bins), pause).T
-    return joined(np.stack([bounds[first, 0], bounds[stop - 1, 1]], axis=1))
+    # The bounds of each run, as places among those of all bins.
+    return joined(bounds.ravel()[2 * joined(runs(bins), pause) - np.array([0, 1])])

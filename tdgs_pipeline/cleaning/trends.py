@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tdgs_pipeline.cleaning.closeup import Flags, Floats, ridge
 from tdgs_pipeline.cleaning.edges import robust_weights
@@ -42,11 +41,10 @@ class Fit:
         table -= table.sum(axis=1, keepdims=True) / max(self._count, 1) * self._usable
         # Known shapes may be of any size, so they are taken out exactly.
         shapes = np.linalg.qr(table[len(means) :].T)[0].T if known else table[:0]
-        target, partners = np.split(table[: len(means)] - table[: len(means)] @ shapes.T @ shapes, [1])
-        solver = ridge(partners, np.eye(table.shape[1]))
-        self.weights = solver @ target[0]
-        self._residual = target[0] - self.weights @ partners
-        self._design, self._solver = np.concatenate([partners, shapes]), np.concatenate([solver, shapes])
+        table = table[: len(means)] - table[: len(means)] @ shapes.T @ shapes
+        self._partners, self._shapes = table[1:], shapes
+        self.weights = ridge(self._partners, table[0])
+        self._residual = table[0] - self.weights @ self._partners
         self.misfit = float(self._residual @ self._residual)
 
     def strongest_trend(self, least_share: float, least_size: float) -> Trend | None:
@@ -54,7 +52,8 @@ class Fit:
         least_gain = max(least_share * self.misfit, least_size**2 * self._count)
         if self._count < _FEWEST_BINS or not self.misfit > least_gain:
             return None
-        rows = np.concatenate([[self._residual, self._usable], self._design, self._solver])
+        solver = ridge(self._partners, np.eye(len(self._residual)))
+        rows = np.concatenate([[self._residual, self._usable], self._partners, self._shapes, solver, self._shapes])
         with_steps = _from_here_on(rows)
         products = np.stack([with_steps, _from_here_on(with_steps)])
         ramp_sums = products[1, 1]
@@ -78,7 +77,9 @@ def shifts(means: Floats, usable: Flags, least: tuple[float, float, float]) -> l
     unexplained = changes[0] - robust_weights(changes) @ changes[1:]
     level = np.concatenate([[0], unexplained.cumsum()])
     across, of_partners = level[2:] - level[:-2], np.abs(changes[1:, 1:] + changes[1:, :-1]).mean(axis=0)
-    windows = sliding_window_view(np.pad(level, 5, mode="edge"), 11)[1:-1]
+    if np.abs(across).max() <= least_size:
+        return []
+    windows = level.take(np.arange(1, len(level) - 1)[:, None] + np.arange(-5, 6), mode="clip")
     usual = np.sort(np.abs(np.diff(windows)), axis=1)[:, 5]
     lasting = np.sort(windows[:, 6:9], axis=1)[:, 1] - np.sort(windows[:, 2:5], axis=1)[:, 1]
     sizes = np.abs(across)

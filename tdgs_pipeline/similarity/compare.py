@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,13 @@ _CERTAIN = 100.0
 _MOST_COPIES = 0.35
 
 
+class Diagnosis(NamedTuple):
+    """From rows to the logits of each `Fault`, and to those of their affected bins, which cost far more."""
+
+    kinds: Callable[[NDArray[np.intp]], Tensor]
+    bins: Callable[[NDArray[np.intp]], Tensor]
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Rows count within the evidence.
@@ -34,15 +42,15 @@ class Comparison:
         (N,) of two channels with the same samples, the one that fits its place worse.
     has_signal, agrees
         Whether the array holds more than noise, and whether its channels saw one and the same discharge.
-    diagnose
-        From rows to the logits of each `Fault` and of their affected bins, where the classifier knows them.
+    diagnosis
+        None if the classifier knows no kinds of fault.
     """
 
     similarity: NDArray[np.float32]
     copies: NDArray[np.bool_]
     has_signal: bool = True
     agrees: bool = True
-    diagnose: Callable[[NDArray[np.intp]], tuple[Tensor, Tensor]] | None = None
+    diagnosis: Diagnosis | None = None
 
 
 def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -> Comparison:
@@ -54,15 +62,11 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
     copies = _copies(evidence, encoding.correct)
 
-    def diagnose(rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
-        known_kinds, bins = (
-            classifier.kinds(encoding.state[rows]),
-            classifier.locate(features, encoding, everyone[rows]),
-        )
-        kinds = known_kinds.new_full((len(rows), len(_KINDS)), -_CERTAIN)
-        kinds[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = known_kinds
-        kinds[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)
-        return kinds, bins.masked_fill_(copies[rows, None], _CERTAIN)
+    def kinds(rows: NDArray[np.intp]) -> Tensor:
+        logits = correlations.new_full((len(rows), len(_KINDS)), -_CERTAIN)
+        logits[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = classifier.kinds(encoding.state[rows])
+        logits[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)
+        return logits
 
     return Comparison(
         _all_pairs(
@@ -72,7 +76,7 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
         copies.numpy(force=True),
         has_signal=bool(encoding.signal[0] > 0),
         agrees=bool(encoding.agreement[0] > 0),
-        diagnose=diagnose,
+        diagnosis=Diagnosis(kinds, lambda rows: classifier.locate(features, encoding, everyone[rows])),
     )
 
 

@@ -12,7 +12,7 @@ from tdgs_pipeline.cleaning.clean import examine
 from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.excerpt import runs
 from tdgs_pipeline.core.shot import ArraySamples
-from tdgs_pipeline.similarity.compare import Comparison
+from tdgs_pipeline.similarity.compare import Comparison, Diagnosis
 from tests.handmade import profile
 
 ROW = 5
@@ -50,7 +50,7 @@ def findings_of(shot, fault, spans=None, rows=(ROW,), survey=None, **options):
     comparison = Comparison(
         np.full((count, count), fault == Fault.GAP, dtype=np.float32),
         np.zeros(count, dtype=bool),
-        diagnose=lambda places: (kinds.repeat(len(places), 1), bins.repeat(len(places), 1)),
+        diagnosis=Diagnosis(lambda rows: kinds.repeat(len(rows), 1), lambda rows: bins.repeat(len(rows), 1)),
     )
     verdicts = [Verdict.INCORRECT if row in rows else Verdict.CORRECT for row in range(count)]
     return find_faults(shot, survey, comparison, verdicts, set(rows), {}, **options)[ROW]
