@@ -141,6 +141,9 @@ def _emission(geometry: Geometry, samples: int) -> Trace:
     """Positive signals with a peaked profile and local sources, as chords and radiometers see."""
     rng = geometry.rng
     main = waveforms.discharge(rng, samples) if rng.random() < 0.75 else np.exp(0.5 * waveforms.red_noise(rng, samples))
+    if rng.random() < 0.07:
+        # An alternating current makes one plasma after another.
+        main = main * np.sin(waveforms.phase(rng, samples, 20)).clip(0) ** rng.uniform(0.3, 1)
     count = int(log_uniform(rng, 1, 14))
     courses = np.stack([waveforms.source(rng, samples) for _ in range(count)])
     courses /= np.abs(courses).max(1, keepdims=True) + 1e-9

@@ -142,7 +142,7 @@ def _clip(trace: Healthy, rng: Generator) -> Trace:
 
 def _spikes(trace: Healthy, rng: Generator) -> Trace:
     count = int(log_uniform(rng, 1, min(40, len(trace) / 15 + 2)))
-    height = max(_height(trace, rng, 2, 30, faintest=0.5), 7.5 * trace.noise)
+    height = max(_height(trace, rng, 2, 18, faintest=0.5), 7 * trace.noise)
     signs = rng.choice([-1, 1], count) if rng.random() < 0.6 else either_sign(rng)
     heights, starts = height * signs * rng.uniform(0.75, 1.4, count), rng.integers(trace.at(0), trace.at(1), size=count)
     changed = trace.values.copy()
@@ -186,7 +186,7 @@ def _pickup(trace: Healthy, rng: Generator) -> Trace:
 def _gain(trace: Healthy, rng: Generator) -> Trace:
     if not trace.alone and rng.random() < 0.75:
         return trace.values * log_uniform(rng, 4, rng.choice([40, 40, 40, 1000])) ** either_sign(rng)
-    if rng.random() < 0.4:
+    if rng.random() < 0.45:
         span = _onset(rng, trace)
         return trace.replaced(span, trace.values[span] * log_uniform(rng, 1.45, 4) ** either_sign(rng))
     factor = log_uniform(rng, 2.2, 6) if rng.random() < 0.65 else log_uniform(rng, 6, rng.choice([40, 1e5]))

@@ -19,8 +19,8 @@ from tdgs_pipeline.training.examples import TrainingShot
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
 _IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
-_LARGE_BOARD_SHARE, _CROWDED_SHARE, _RESTLESS_SHARE = 0.06, 0.3, 0.17
-_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE = 0.03, 0.14, 0.09
+_LARGE_BOARD_SHARE, _CROWDED_SHARE, _RESTLESS_SHARE = 0.06, 0.3, 0.19
+_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE, _OVERSAMPLED_SHARE = 0.03, 0.14, 0.09, 0.1
 _LASTING = (Fault.JUMP, Fault.GAIN)
 
 
@@ -122,7 +122,14 @@ def _restless(rng: Generator) -> Planted:
         signals = broad_array(rng, int(log_uniform(rng, 12, 100)), int(log_uniform(rng, 400, 3000)), flat_top)
     if rng.random() < 0.3:
         return plant_faults(_scaled(signals), rng)
-    kinds = [Fault.SPIKES, Fault.NOISE, Fault.DROPOUT, Fault.STUCK, *(_LASTING if rng.random() < 0.6 else ())]
+    kinds = [
+        Fault.SPIKES,
+        Fault.SPIKES,
+        Fault.NOISE,
+        Fault.DROPOUT,
+        Fault.STUCK,
+        *(_LASTING if rng.random() < 0.6 else ()),
+    ]
     return plant_faults(_scaled(signals), rng, rng.uniform(0.02, 0.16), kinds, board=0)
 
 
@@ -135,7 +142,23 @@ def _with_artefacts(planted: Planted, rng: Generator, padded_share: float) -> Pl
         planted = _padded(planted, rng)
     if rng.random() < _INTERFERED_SHARE:
         planted.signals[:] += shared_interference(np.nan_to_num(planted.signals).clip(-9, 9), rng)
+    if rng.random() < _OVERSAMPLED_SHARE and planted.signals.size < 30_000:
+        planted = _oversampled(planted, rng)
     return planted
+
+
+def _oversampled(planted: Planted, rng: Generator) -> Planted:
+    """Recorded faster than the amplifiers follow, or put on a finer time later. No edge is sudden then."""
+    factor = int(log_uniform(rng, 2, 17))
+    signals = np.repeat(planted.signals, factor, axis=1)
+    if rng.random() < 0.85:
+        following = np.concatenate([signals[:, factor:], signals[:, -factor:]], axis=1)
+        signals += (following - signals) * (np.arange(signals.shape[1], dtype=np.float32) % factor / factor)
+    if rng.random() < 0.5:
+        digit = np.float32(np.quantile(np.nan_to_num(planted.signals).clip(-9, 9).std(1), 0.3) + 1e-9)
+        digit *= np.float32(log_uniform(rng, 0.003, 0.1))
+        signals = np.round(signals / digit + rng.choice([0, 0, 0.5]) * rng.standard_normal(signals.shape, np.float32))
+    return Planted(signals, planted.faults, np.repeat(planted.mask, factor, axis=1))
 
 
 def _unlabelled(planted: Planted) -> TrainingShot:
