@@ -8,7 +8,7 @@ import numpy as np
 from tdgs_pipeline.cleaning.closeup import Outline, columns_of, course
 from tdgs_pipeline.cleaning.examination import as_suspected, deserves_examination, examine_channel
 from tdgs_pipeline.cleaning.inquiry import Inquiry
-from tdgs_pipeline.cleaning.suspicion import suspicions
+from tdgs_pipeline.cleaning.suspicion import Suspicion, suspicions
 from tdgs_pipeline.core.excerpt import Spans, on_host
 from tdgs_pipeline.core.findings import Finding, Span
 from tdgs_pipeline.core.shot import Shot
@@ -37,27 +37,33 @@ def find_faults(
     Without the `second_look` no sample is read, and each flagged channel has one finding, made of whole bins.
     """
     findings = {row: tuple(Finding.on(shot, *each) for each in faults.items()) for row, faults in brief.items()}
-    if flagged:
+    # Spikes seldom come alone, and once one is certain the others need less proof.
+    spiked = [row for row, faults in brief.items() if row not in flagged and list(faults) == [Fault.SPIKES]]
+    if flagged or spiked:
         correct = np.array([row for row, verdict in enumerate(verdicts) if verdict == Verdict.CORRECT], dtype=np.intp)
         # Samples may be of any size, and each search treats what is not finite as absent.
         with np.errstate(all="ignore"):
-            outline = Outline(shot, survey, correct)
-            everywhere = Finding.on(shot, Fault.UNKNOWN)
-            for row, suspicion in suspicions(np.array(sorted(flagged)), survey, comparison, outline.bounds).items():
+            outline, everywhere = Outline(shot, survey, correct), Finding.on(shot, Fault.UNKNOWN)
+            known = {
+                row: {fault: columns_of(outline.excerpt, spans) for fault, spans in faults.items()}
+                for row, faults in brief.items()
+            }
+            suspected = suspicions(np.array(sorted(flagged), dtype=np.intp), survey, comparison, outline.bounds)
+            suspected |= {row: Suspicion(Fault.SPIKES, known[row][Fault.SPIKES]) for row in spiked}
+            for row, suspicion in suspected.items():
                 gaps, jumps = survey.gaps[row], []
                 if second_look and deserves_examination(suspicion, row, gaps, outline):
-                    known = {fault: columns_of(outline.excerpt, spans) for fault, spans in brief.get(row, {}).items()}
                     inquiry = Inquiry(outline, row, suspicion, gaps)
-                    found, jumps = examine_channel(inquiry, known), inquiry.jumps
+                    found, jumps = examine_channel(inquiry, known.get(row, {})), inquiry.jumps
                 else:
                     found = as_suspected(suspicion, gaps, outline)
+                steps = tuple(outline.excerpt.in_record(np.array(jumps)).tolist()) if jumps else ()
                 row_findings = []
                 for fault, spans in found.items():
                     is_whole = spans[0, 1] - spans[0, 0] == outline.length
                     where = everywhere if is_whole else Finding.on(shot, fault, _in_record(spans, shot, outline))
-                    steps = tuple(outline.excerpt.in_record(np.array(jumps)).tolist()) if fault == Fault.JUMP else ()
-                    partner = _partner(fault, row, survey, outline)
-                    row_findings.append(Finding(fault, where.spans, where.intervals, partner, steps))
+                    partner, onsets = _partner(fault, row, survey, outline), steps if fault == Fault.JUMP else ()
+                    row_findings.append(Finding(fault, where.spans, where.intervals, partner, onsets))
                 findings[row] = tuple(row_findings)
     for row, (main, *_) in list(findings.items()):
         if main.fault == Fault.SWAPPED and main.partner is not None:

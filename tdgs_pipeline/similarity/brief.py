@@ -59,8 +59,9 @@ def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) ->
     steps = table.steps[chosen]
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         digit = np.fmin.reduce(table.travel[chosen] / table.changes[chosen], axis=1, keepdims=True)
-        unrest = _unrest(table.travel[chosen] / steps, table.leap[chosen], digit, cells.widths, past)
-        strength = _lone(unrest)
+        step, leap = table.travel[chosen] / steps, table.leap[chosen]
+        unrest = _unrest(step, leap, digit, cells.widths, past)
+        strength = np.fmax(_lone(unrest), _lone(_crest(step, leap, digit, steps)))
         repeats = steps - table.changes[chosen]
         if repeats.max() >= _SHORTEST_HOLD / 2:
             # A real burst may be strong, but it is never still.
@@ -79,6 +80,13 @@ def _unrest(step: Floats, leap: Floats, digit: Floats, widths: NDArray[np.int64]
     """How far the mean or the largest step exceeds the usual one; chance stays below 1, and so does a single digit."""
     usual_step, usual_leap = np.fmax(_usual(step[:, :past]), digit / 2), np.fmax(_usual(leap[:, :past]), 2 * digit)
     return np.fmax((step / usual_step - 1) / (0.2 + 5 / np.sqrt(widths)), leap / usual_leap - 1)
+
+
+def _crest(step: Floats, leap: Floats, digit: Floats, steps: Floats) -> Floats:
+    """As `_unrest`, but against the steps around the leap, which shows a spike while the whole array is restless."""
+    nearby = np.fmax(step - 2 * leap / steps, digit)
+    nearby[:, 1:-1] = np.fmax(nearby[:, 1:-1], np.minimum(step[:, :-2], step[:, 2:]))
+    return (leap / nearby - _TRACE) / (1.25 * _ABRUPT - _TRACE)
 
 
 def _lone(unrest: Floats) -> Floats:
@@ -272,7 +280,8 @@ def _returns(trace: Floats, steps: Floats, before: int, after: int, extent: floa
     is_large = height > max(_ABRUPT * usual, _SMALLEST_HEIGHT * extent)
     if after - before - 1 > _WIDEST_SPIKE:
         return bool(is_large)
-    shift = np.abs(trace[after : after + 4] - trace[before]).max()
+    # An oscillation moves on meanwhile.
+    shift = (np.abs(later := trace[after : after + 4] - trace[before]) - usual * np.arange(len(later))).max()
     # Counting noise has a long tail of its own.
     tail = np.sort(np.concatenate([np.zeros(4), *_sides(steps, before + 1, after)]))[-4]
     return bool(is_large and height > 3.5 * tail and shift < _TRACE * usual + 0.03 * height)
@@ -290,4 +299,6 @@ def _leaps_too(witness: Floats, span: Span) -> bool:
     at_the_edges = max(steps[max(0, edge - 2) : edge + 1].max() for edge in (start, stop))
     # A faint trace that lasts shows in the level.
     shift = abs(witness[max(0, start - 16) : start].mean() - witness[start : start + 16].mean())
-    return bool(max(at_the_edges / _TRACE, shift / 1.5) > _usual_step(steps, start, stop))
+    levels = witness[: len(witness) // 16 * 16].reshape(-1, 16).mean(1)
+    usual, usual_shift = _usual_step(steps, start, stop), np.sort(np.abs(np.diff(levels)))[len(levels) * 2 // 3 - 1]
+    return bool(at_the_edges > _TRACE * usual or shift > max(1.5 * usual, 3 * usual_shift))

@@ -187,3 +187,14 @@ def test_the_gpu_gives_the_verdicts_of_the_cpu(home):
     on_cpu, on_gpu = tdgs.clean(signals, device="cpu"), tdgs.clean(torch.tensor(signals, device=home), device="cuda")
     assert (on_gpu.verdicts, on_gpu.faults) == (on_cpu.verdicts, on_cpu.faults)
     np.testing.assert_allclose(on_gpu.scores, on_cpu.scores, atol=1e-3)
+
+
+def test_spikes_amid_a_mode_that_all_channels_see_are_each_masked():
+    rng, time = np.random.default_rng(0), np.arange(30_000)
+    envelope = np.exp(-(((time - 18_000) / 2500) ** 2))
+    signals = envelope * np.sin(0.05 * time + 0.3 * np.arange(12)[:, None]) + rng.normal(0, 0.002, (12, len(time)))
+    spikes = [16_100, 17_003, 17_950, 18_777, 19_400]
+    signals[4, spikes] += 0.7
+    result = tdgs.clean(signals)
+    assert np.flatnonzero(result.incorrect).tolist() == [4]
+    assert result.spans[4] == tuple((at, at + 1) for at in spikes)
