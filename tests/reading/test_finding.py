@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tdgs_pipeline.core.errors import InputError, TdgsWarning
-from tdgs_pipeline.reading.encoding import masked
+from tdgs_pipeline.reading.encoding import decoded
 from tdgs_pipeline.reading.tree import Node
 from tests.reading.files import TIME, arrays, assert_its_machine_file_reads_it, hdf5, noise, only_shot, plain, times
 
@@ -234,7 +234,7 @@ def test_rows_of_variable_length_are_channels(path):
 
 
 def test_a_plain_block_is_the_stored_one():
-    node = masked(Node.holding("/ece", SIGNALS))
+    node = decoded(Node.holding("/ece", SIGNALS))
 
     assert np.shares_memory(node[1:3], SIGNALS)
 
