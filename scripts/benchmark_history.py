@@ -42,10 +42,10 @@ def plant_and_count(series: Sequence[tdgs.LabelledShot], rounds: int, seed: int,
             flagged, healthy = np.array([result.flagged for result in judged]), correct.copy()
             for kind, fault in zip(chosen, faults, strict=True):
                 healthy[np.ix_(during, fault.rows)] = False
-                own = flagged[:, fault.rows]
-                exact = (own != healthy[:, fault.rows]).all(0)
-                counts[kind].update({f"caught {mode}": own[during].sum(), f"exact {mode}": exact.sum()})
-                counts[kind].update({f"faulty {mode}": own[during].size, f"channels {mode}": len(exact)})
+                planted = flagged[:, fault.rows]
+                exact = (planted != healthy[:, fault.rows]).all(0)
+                counts[kind].update({f"caught {mode}": planted[during].sum(), f"exact {mode}": exact.sum()})
+                counts[kind].update({f"faulty {mode}": planted[during].size, f"channels {mode}": len(exact)})
             for kind in chosen:
                 counts[kind].update({f"alarms {mode}": flagged[healthy].sum(), f"healthy {mode}": healthy.sum()})
 

@@ -18,10 +18,10 @@ from tdgs_pipeline.cleaning.inquiry import (
     extent,
     overlaps,
 )
-from tdgs_pipeline.cleaning.lasting import find_lasting
+from tdgs_pipeline.cleaning.lasting import find_lasting, reconsider_after_dropout
 from tdgs_pipeline.cleaning.leaps import SUSPECTED_LEAP, UNSUSPECTED_LEAP, find_dropouts, find_spikes
 from tdgs_pipeline.cleaning.stretches import find_noise, find_still_stretches, name_stretch
-from tdgs_pipeline.cleaning.suspicion import BRIEF, LASTING, THROUGHOUT, Suspicion, spans_of
+from tdgs_pipeline.cleaning.suspicion import BRIEF, THROUGHOUT, Suspicion, spans_of
 from tdgs_pipeline.core.excerpt import Spans, joined, outside
 from tdgs_pipeline.core.shot import BLOCK_SAMPLES
 from tdgs_pipeline.core.verdict import Fault
@@ -65,6 +65,7 @@ def examine_channel(inquiry: Inquiry, brief: Found) -> Found:
     if brief:
         _adopt_brief(inquiry, brief)
     if is_in_step:
+        reconsider_after_dropout(inquiry)
         find_noise(inquiry)
         find_still_stretches(inquiry)
         find_lasting(inquiry)
@@ -107,20 +108,13 @@ def _adopt_brief(inquiry: Inquiry, brief: Found) -> None:
         inquiry.add(fault, spans[overlaps(spans, taken) == 0])
 
 
-def _is_start_of_dropout(inquiry: Inquiry, onset: int) -> bool:
-    """The classifier may take the fall for a lasting change, which the samples have not borne out."""
-    return any(abs(start - onset) <= 2 * inquiry.slack for start, _ in inquiry.found.get(Fault.DROPOUT, ()))
-
-
 def _settle(inquiry: Inquiry) -> None:
     """Put the main fault first, and keep what the classifier suspects and nothing has explained."""
     kind = inquiry.kind
     if kind not in inquiry.found:
         spans = inquiry.suspicion.spans
         rest = spans[~inquiry.is_explained(spans)]
-        if kind in LASTING and len(rest) and _is_start_of_dropout(inquiry, rest[0, 0]):
-            kind = Fault.DROPOUT
-        elif (len(rest) and not inquiry.disproved) or kind in THROUGHOUT or not inquiry.found:
+        if (len(rest) and not inquiry.disproved) or kind in THROUGHOUT or not inquiry.found:
             inquiry.add(kind, rest if len(rest) and kind != Fault.UNKNOWN else inquiry.whole)
         else:
             kind = max(inquiry.found, key=lambda fault: overlaps(inquiry.found[fault], inquiry.rough).sum())

@@ -37,18 +37,22 @@ class Inquiry:
     """
 
     def __init__(self, outline: Outline, row: int, suspicion: Suspicion, gaps: Flags) -> None:
-        self.outline, self.row, self.suspicion, self.gaps = outline, row, suspicion, gaps
-        self.kind, self.length, self.slack = suspicion.fault, outline.length, SLACK * outline.bin_width
+        self.outline, self.row, self.gaps = outline, row, gaps
+        self.length, self.slack = outline.length, SLACK * outline.bin_width
         self.whole = np.array([[0, self.length]])
-        self.rough = suspicion.spans if len(suspicion.spans) else self.whole
-        self.is_located = extent(self.rough) < self.length
-        self.suspect = outline.bins_of(self.rough)
+        self.take_up(suspicion)
         self.closeup = Closeup(outline, row, self.suspect, keeps_signal=self.kind not in (*FLAT_KINDS, Fault.GAP))
         self.found: Found = {}
         self.so_far = NOWHERE
         self.jumps: list[int] = []
         self.leaps: list[int] = []
         self.disproved = False
+
+    def take_up(self, suspicion: Suspicion) -> None:
+        self.suspicion, self.kind = suspicion, suspicion.fault
+        self.rough = suspicion.spans if len(suspicion.spans) else self.whole
+        self.is_located = extent(self.rough) < self.length
+        self.suspect = self.outline.bins_of(self.rough)
 
     def add(self, fault: Fault, spans: Spans) -> None:
         if len(spans):

@@ -5,7 +5,7 @@ import numpy as np
 from tdgs_pipeline.cleaning.closeup import Flags, Floats, quantile
 from tdgs_pipeline.cleaning.edges import CLEAR_CHANGE, change_point, step_place
 from tdgs_pipeline.cleaning.inquiry import RESTLESS_KINDS, SLACK, Inquiry, overlaps
-from tdgs_pipeline.cleaning.suspicion import NOWHERE
+from tdgs_pipeline.cleaning.suspicion import LASTING, NOWHERE, Suspicion
 from tdgs_pipeline.cleaning.trends import (
     SUSPECTED_SHIFT,
     SUSPECTED_TREND,
@@ -19,7 +19,18 @@ from tdgs_pipeline.core.shot import BLOCK_SAMPLES
 from tdgs_pipeline.core.verdict import Fault
 
 _MOST_TRENDS, _MOST_FITTED = 3, 32
-_DRIFT_BESIDE_JUMPS = 0.5, 0.04
+_DRIFT_BESIDE_JUMPS, _CHANGE_ACROSS_DROPOUT = (0.5, 0.04), (0.4, 0.03)
+
+
+def reconsider_after_dropout(inquiry: Inquiry) -> None:
+    """The classifier may take an edge of a dropout for a lasting change, though the channel goes on as before."""
+    dropouts = inquiry.found.get(Fault.DROPOUT, NOWHERE)
+    if inquiry.kind not in LASTING or inquiry.leaps or not inquiry.is_located:
+        return
+    if (np.abs(dropouts - inquiry.rough[0, 0]) <= 2 * inquiry.slack).any():
+        usable = ~inquiry.outline.bins_of(inquiry.so_far)
+        if not _fit(inquiry, usable).strongest_trend(*_CHANGE_ACROSS_DROPOUT):
+            inquiry.take_up(Suspicion(Fault.DROPOUT, dropouts))
 
 
 def find_lasting(inquiry: Inquiry) -> None:

@@ -21,6 +21,8 @@ _KINDS = tuple(Fault)
 _CERTAIN = 100.0
 # More copies than this are how the array was made, as in a symmetric model without noise.
 _MOST_COPIES = 0.35
+# In log odds between adjacent rows.
+_SHARP_EDGE = 1.3
 
 
 class Diagnosis(NamedTuple):
@@ -60,11 +62,14 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
         return Comparison(similarity, np.zeros(len(everyone), dtype=bool))
     features, correlations = evidence.features.only(classifier.feature_names), evidence.correlations
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
-    copies = _copies(evidence, encoding.correct)
+    copies, kind_logits = _copies(evidence, encoding.correct), classifier.kinds(encoding.state)
+    if classifier.sweeps and Fault.DROPOUT in classifier.kind_names:
+        is_dark = kind_logits.argmax(1) == classifier.kind_names.index(Fault.DROPOUT)
+        encoding = encoding._replace(correct=without_edgeless_runs(encoding.correct).where(is_dark, encoding.correct))
 
     def kinds(rows: NDArray[np.intp]) -> Tensor:
         logits = correlations.new_full((len(rows), len(_KINDS)), -_CERTAIN)
-        logits[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = classifier.kinds(encoding.state[rows])
+        logits[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = kind_logits[rows]
         logits[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)
         return logits
 
@@ -78,6 +83,16 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
         agrees=bool(encoding.agreement[0] > 0),
         diagnosis=Diagnosis(kinds, lambda rows: classifier.locate(features, encoding, everyone[rows])),
     )
+
+
+def without_edgeless_runs(correct: Tensor) -> Tensor:
+    """Logits in which suspicion that fades from row to row, into rows that are trusted, is left at even odds.
+
+    A board ends at a sharp edge on both sides. A part of a camera that the plasma leaves dark does not.
+    """
+    stretch = (correct.diff(prepend=correct[:1]).abs() > _SHARP_EDGE).cumsum(0)
+    best = torch.full_like(correct, -torch.inf).scatter_reduce_(0, stretch, correct, "amax")
+    return torch.maximum(correct, best[stretch].clamp_(max=0))
 
 
 def _copies(evidence: Evidence, correct: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from tdgs_pipeline import Fault, Shot, Verdict
 from tdgs_pipeline.cleaning.clean import examine
 from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.excerpt import runs
+from tdgs_pipeline.core.findings import union
 from tdgs_pipeline.core.shot import ArraySamples
 from tdgs_pipeline.similarity.compare import Comparison, Diagnosis
 from tests.handmade import profile
@@ -155,3 +156,13 @@ def test_the_partner_of_a_swap_and_of_a_copy():
     assert findings_of(signals, Fault.DUPLICATE)[0].partner is None
     signals[ROW] = signals[9]
     assert findings_of(signals, Fault.DUPLICATE)[0].partner == 9
+
+
+@pytest.mark.parametrize("onset", [900, 1500])
+@pytest.mark.parametrize("offset", [0, 0.5])
+def test_the_edge_of_a_dropout_is_a_jump_only_if_the_level_stays_off(onset, offset):
+    signals = profile(samples=3000)
+    plant(signals[ROW], Fault.DROPOUT, 900, 1500)
+    signals[ROW, 1500:] += offset
+    findings = findings_of(signals, Fault.JUMP, [(onset, 3000)])
+    assert union(findings)[0] == ((900, 3000 if offset else 1500),)

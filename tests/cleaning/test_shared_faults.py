@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.signal import lfilter
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline import Fault, Verdict, judging
+from tdgs_pipeline.similarity.compare import without_edgeless_runs
 
 CHANNELS, SAMPLES = 32, 1500
 BOARD = list(range(12, 20))
@@ -152,3 +154,9 @@ def test_the_bundled_operating_point_balances_misses_and_false_alarms():
     flags, truth = np.concatenate(flags), np.concatenate(truth)
     assert flags[~truth].mean() < 0.006
     assert flags[truth].mean() > 0.85
+
+
+def test_suspicion_without_an_edge_is_no_board():
+    fading, board = [-4, -4.5, -3.6, -2.7, -1.8, -0.9, 0, 1], [-5, -4.5, -5]
+    logits = torch.tensor([6, *fading, 6, *board, 6, -1.5, 6])
+    assert without_edgeless_runs(logits).tolist() == [6, *[0] * 7, 1, 6, *board, 6, -1.5, 6]

@@ -52,7 +52,6 @@ def short_checks(monkeypatch):
 @pytest.fixture(scope="module")
 def device_model():
     config = settings(steps_per_round=120, channels_per_step=256, simulated_share=0.2, learning_rate=6e-4)
-    config = config.model_copy(update={"operating_point": tdgs.OperatingPoint(cut=0.3)})
     return tdgs.train(device_shots(12, labels=np.zeros(16, np.int8)), config=config).model
 
 
