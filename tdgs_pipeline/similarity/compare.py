@@ -62,14 +62,13 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
         return Comparison(similarity, np.zeros(len(everyone), dtype=bool))
     features, correlations = evidence.features.only(classifier.feature_names), evidence.correlations
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
-    copies, kind_logits = _copies(evidence, encoding.correct), classifier.kinds(encoding.state)
-    if classifier.sweeps and Fault.DROPOUT in classifier.kind_names:
-        is_dark = kind_logits.argmax(1) == classifier.kind_names.index(Fault.DROPOUT)
-        encoding = encoding._replace(correct=without_edgeless_runs(encoding.correct).where(is_dark, encoding.correct))
+    copies = _copies(evidence, encoding.correct)
+    if classifier.sweeps:
+        encoding = encoding._replace(correct=without_edgeless_runs(encoding.correct))
 
     def kinds(rows: NDArray[np.intp]) -> Tensor:
         logits = correlations.new_full((len(rows), len(_KINDS)), -_CERTAIN)
-        logits[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = kind_logits[rows]
+        logits[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = classifier.kinds(encoding.state[rows])
         logits[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)
         return logits
 

@@ -50,19 +50,14 @@ class Geometry:
         depth = np.minimum(self.per_camera(-2, 4.5).clip(0), 0.45 * self.size)
         return np.exp(-depth * np.sin(np.pi / 2 * place ** self.per_camera(0.8, 2.5)) ** 2)
 
-    def narrow(self, path: Trace, course: Trace | None = None) -> Trace:
+    def narrow(self, path: Trace, fewest_rows: float = 1) -> Trace:
         """(N, T) view of a source whose position follows `path`. It is a few rows wide, or fills part of a camera."""
-        width = log_uniform(self.rng, 0.4, 4) / self.size
+        width = log_uniform(self.rng, fewest_rows, 4) / self.size
         if self.rng.random() < 0.3:
             width = np.maximum(self.per_camera(0.1, 0.6), 1 / self.size)
         centre = self.per_camera(0, 1)[:, None] + self.per_camera(-1, 1)[:, None] * path
         distance = ((self.place[:, None] - centre) / width[:, None]).astype(np.float32)
-        view = self.seen_by_some()[:, None] * np.exp(-np.minimum(distance**2, 50))
-        if course is None:
-            return view
-        # What is sudden in a single row is a fault, to any expert.
-        is_lone = (width * self.size).min() < 1.1
-        return view * (waveforms.low_passed(course, max(3, len(course) / 50)) if is_lone else course)
+        return self.seen_by_some()[:, None] * np.exp(-np.minimum(distance**2, 50))
 
 
 Family = Callable[[Geometry, int], Trace]
@@ -159,7 +154,7 @@ def _emission(geometry: Geometry, samples: int) -> Trace:
         path = log_uniform(rng, 0.03, 0.5) * wander(rng, samples, rng.uniform(1, 6))[0] if moves else np.zeros(1)
         course = (waveforms.bump, waveforms.activity, waveforms.stage)[rng.integers(3)](rng, samples)
         course = course * (main if rng.random() < 0.6 else main.mean())
-        signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path, course) * profile
+        signals += log_uniform(rng, 0.1, 4) * geometry.narrow(path) * course * profile
     if rng.random() < 0.3:
         signals += terminal_flash(geometry, samples) * profile
     return signals
@@ -201,7 +196,7 @@ def _fields(geometry: Geometry, samples: int) -> Trace:
     size = signals.std(1, keepdims=True) + 1e-9
     signals *= (np.median(size) / size) ** rng.uniform(0.3, 0.8)
     for _ in range(rng.choice([0, 0, 1, 2])):
-        local = geometry.narrow(np.zeros(1), waveforms.source(rng, samples))
+        local = geometry.narrow(np.zeros(1)) * waveforms.source(rng, samples)
         signals += either_sign(rng) * log_uniform(rng, 0.03, 0.8) * np.median(size) * local
     if len(signals) >= 12 and rng.random() < 0.35:
         # The plasma current itself, which the nearest sensors see far better, and which may end at once.

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from tdgs_pipeline.simulation import waveforms
 from tdgs_pipeline.simulation.broad import Geometry, terminal_flash
-from tdgs_pipeline.simulation.electronics import Electronics, supply_hum
+from tdgs_pipeline.simulation.electronics import Electronics, any_wiring, supply_hum
 from tdgs_pipeline.simulation.waveforms import Trace, log_uniform, wander
 
 
@@ -27,7 +27,7 @@ def camera_array(rng: Generator, channels: int, samples: int) -> Trace:
         peaks = np.ones((channels, 1))
         for _ in range(rng.integers(3)):
             path = log_uniform(rng, 0.01, 0.2) * wander(rng, samples, rng.uniform(1, 5))[0]
-            peaks = peaks + log_uniform(rng, 0.3, 5) * geometry.narrow(path)
+            peaks = peaks + log_uniform(rng, 0.3, 5) * geometry.narrow(path, fewest_rows=0.5)
         variation = np.exp(flicker + rng.uniform(0, 0.3) * waveforms.red_noise(rng, samples))
         signals += rng.lognormal(0, 0.7) * profile[:, None] * peaks * (main * course * variation)
     if rng.random() < 0.5:
@@ -35,4 +35,5 @@ def camera_array(rng: Generator, channels: int, samples: int) -> Trace:
     if rng.random() < 0.5:
         signals += supply_hum(signals.std(1, keepdims=True) + 1e-12, geometry.camera, samples, rng)
     electronics = Electronics(log_uniform(rng, 0.01, 0.15), rng.uniform(0.6, 1.2), 0.1, log_uniform(rng, 0.02, 0.2))
-    return electronics.record(signals, geometry.camera, rng, rng)
+    signals = electronics.record(signals, geometry.camera, rng, rng)
+    return any_wiring(signals, geometry.camera, rng) if rng.random() < 0.6 else signals

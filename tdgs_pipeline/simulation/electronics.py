@@ -75,10 +75,15 @@ def any_recording(signals: Trace, camera: NDArray[np.intp], rng: Generator) -> T
     if rng.random() < 0.04:
         signals[:, : int(samples * rng.uniform(0, 0.2))] = 0
         signals[:, int(samples * rng.uniform(0.75, 1.1)) :] = 0
-    wiring = rng.random()
+    return any_wiring(signals, camera, rng)
+
+
+def any_wiring(signals: Trace, camera: NDArray[np.intp], rng: Generator) -> Trace:
+    """Now and then with mixed polarity, or with the rows in no spatial order."""
+    signals, wiring = signals.copy(), rng.random()
     if wiring < 0.12:
-        reversed_share = rng.uniform(min(0.5, max(0.15, 5 / len(size))), 0.5)
-        signals *= np.where(rng.random(size.shape) < reversed_share, -1, 1)
+        reversed_share = rng.uniform(min(0.5, max(0.15, 5 / len(signals))), 0.5)
+        signals *= np.where(rng.random((len(signals), 1)) < reversed_share, -1, 1)
     elif wiring < 0.15:
         signals *= rng.choice([-1, 1], camera[-1] + 1)[camera, None]
     if rng.random() < 0.14:

@@ -14,7 +14,7 @@ from tdgs_pipeline.simulation.wiring import Likeness, copied
 
 # How often each kind strikes one channel, scattered channels alike, and a board of neighbours.
 _LONE_ODDS = dict.fromkeys(Fault, 1.0) | {
-    Fault.GAIN: 4.5, Fault.JUMP: 2.4, Fault.DEAD: 0.8, Fault.GAP: 0.1, Fault.UNKNOWN: 0.4, Fault.DUPLICATE: 0.6,
+    Fault.GAIN: 4.5, Fault.JUMP: 2.4, Fault.DEAD: 0.8, Fault.GAP: 0.1, Fault.UNKNOWN: 1.2, Fault.DUPLICATE: 0.6,
     Fault.SWAPPED: 1.4, Fault.POLARITY: 1.5, Fault.SPIKES: 1.3, Fault.NOISE: 1.2, Fault.DROPOUT: 1.2, Fault.DELAY: 1.2,
 }  # fmt: skip
 _ALIKE_ODDS = _LONE_ODDS | {Fault.GAIN: 0.7, Fault.POLARITY: 0.2, Fault.SWAPPED: 0, Fault.DUPLICATE: 0}

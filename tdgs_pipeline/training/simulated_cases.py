@@ -19,8 +19,8 @@ from tdgs_pipeline.training.examples import TrainingShot
 _PHYSICAL_SHARE, _WINDOWED_SHARE = 0.25, 0.15
 _LONG_SHARE, _SHORT_SHARE, _LONG = 0.05, 0.025, 5000
 _IDLE_SHARE, _MOSTLY_DEAD_SHARE, _RAGGED_SHARE = 0.025, 0.02, 0.03
-_LARGE_BOARD_SHARE, _CROWDED_SHARE, _RESTLESS_SHARE = 0.06, 0.3, 0.19
-_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE, _OVERSAMPLED_SHARE = 0.03, 0.14, 0.09, 0.1
+_LARGE_BOARD_SHARE, _CROWDED_SHARE, _RESTLESS_SHARE = 0.05, 0.38, 0.21
+_UNRELATED_SHARE, _INTERFERED_SHARE, _PADDED_SHARE, _OVERSAMPLED_SHARE = 0.025, 0.2, 0.09, 0.08
 _LASTING = (Fault.JUMP, Fault.GAIN)
 
 
@@ -98,8 +98,10 @@ def _crowded(rng: Generator) -> Planted:
         coils = coil_array(rng, int(log_uniform(rng, 8, 64)), int(log_uniform(rng, 300, 2000)))
         return plant_faults(_scaled(coils), rng, board=None if rng.random() < 0.4 else 0)
     cameras = camera_array(rng, int(log_uniform(rng, 32, 130)), int(log_uniform(rng, 130, 500)))
+    if rng.random() < 0.15:
+        cameras = cameras[:: len(cameras) // rng.integers(8, 17)]
     cameras = _scaled(with_local_physics(cameras, rng))
-    board = int(rng.uniform(3, min(30, len(cameras) / 4))) if rng.random() < 0.3 else 0
+    board = int(rng.uniform(3, min(30, 3 + len(cameras) / 5))) if rng.random() < 0.25 else 0
     planted = plant_faults(cameras, rng, board / len(cameras) + rng.uniform(0, 0.08), board=board)
     faults, rows = list(planted.faults), rng.integers(len(cameras), size=rng.integers(4))
     gains = [log_uniform(rng, 0.2, 0.45) for _ in rows]

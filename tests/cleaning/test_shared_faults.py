@@ -157,6 +157,6 @@ def test_the_bundled_operating_point_balances_misses_and_false_alarms():
 
 
 def test_suspicion_without_an_edge_is_no_board():
-    fading, board = [-4, -4.5, -3.6, -2.7, -1.8, -0.9, 0, 1], [-5, -4.5, -5]
+    fading, board = [-4, -4.5, -3.6, -2.7, -1.8, -0.9, 0, 1], [-5, -5, -5]
     logits = torch.tensor([6, *fading, 6, *board, 6, -1.5, 6])
     assert without_edgeless_runs(logits).tolist() == [6, *[0] * 7, 1, 6, *board, 6, -1.5, 6]

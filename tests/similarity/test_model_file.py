@@ -100,3 +100,9 @@ def test_a_bad_file_gets_one_line_with_its_name_and_cause(tmp_path, spoil, cause
     spoil(tmp_path / "bad.model")
     with pytest.raises(ModelError, match=rf"^\S*bad\.model: [^\n]*{cause}[^\n]*$"):
         tdgs.load_model(tmp_path / "bad.model")
+
+
+def test_the_names_of_the_features_can_be_asked_for_in_mixed_precision():
+    with torch.autocast("cpu", torch.bfloat16):
+        names = feature_names.__wrapped__()
+    assert names == feature_names()

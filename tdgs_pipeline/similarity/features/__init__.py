@@ -78,6 +78,7 @@ def describe(traces: Traces, partners: Partners, sizes: Tensor) -> Features:
 
 
 @cache
+@torch.autocast("cpu", enabled=False)
 def feature_names() -> FeatureNames:
     """Of all features, as `describe` gives them for any shot."""
     level, single = torch.zeros(2, BINS, dtype=torch.float32), torch.zeros(2, 1, dtype=torch.float32)
