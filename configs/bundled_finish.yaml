@@ -1,6 +1,5 @@
 # The second stage of the bundled model, from the result of bundled.yaml.
 
-operating_point: {degree: 1, cut: 0.2}
 rounds: 3
 steps_per_round: 650
 repeats: 3

@@ -15,14 +15,13 @@ from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits
 from tdgs_pipeline.similarity.model import Classifier
 from tdgs_pipeline.similarity.partners import CLOSEST
+from tdgs_pipeline.similarity.rows import without_edgeless_runs, without_towering_rows
 
 _PAIRS_AT_ONCE = 1 << 18
 _KINDS = tuple(Fault)
 _CERTAIN = 100.0
 # More copies than this are how the array was made, as in a symmetric model without noise.
 _MOST_COPIES = 0.35
-# In log odds between adjacent rows.
-_SHARP_EDGE = 1.3
 
 
 class Diagnosis(NamedTuple):
@@ -64,7 +63,10 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
     copies = _copies(evidence, encoding.correct)
     if classifier.sweeps:
-        encoding = encoding._replace(correct=without_edgeless_runs(encoding.correct))
+        correct = without_edgeless_runs(encoding.correct)
+        # A device's habits know better which of its channels are strong.
+        correct = correct if habits else without_towering_rows(correct, evidence.traces.log_size[:, 0])
+        encoding = encoding._replace(correct=correct)
 
     def kinds(rows: NDArray[np.intp]) -> Tensor:
         logits = correlations.new_full((len(rows), len(_KINDS)), -_CERTAIN)
@@ -82,16 +84,6 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
         agrees=bool(encoding.agreement[0] > 0),
         diagnosis=Diagnosis(kinds, lambda rows: classifier.locate(features, encoding, everyone[rows])),
     )
-
-
-def without_edgeless_runs(correct: Tensor) -> Tensor:
-    """Logits in which suspicion that fades from row to row, into rows that are trusted, is left at even odds.
-
-    A board ends at a sharp edge on both sides. A part of a camera that the plasma leaves dark does not.
-    """
-    stretch = (correct.diff(prepend=correct[:1]).abs() > _SHARP_EDGE).cumsum(0)
-    best = torch.full_like(correct, -torch.inf).scatter_reduce_(0, stretch, correct, "amax")
-    return torch.maximum(correct, best[stretch].clamp_(max=0))
 
 
 def _copies(evidence: Evidence, correct: Tensor) -> Tensor:

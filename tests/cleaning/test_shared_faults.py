@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline import Fault, Verdict, judging
-from tdgs_pipeline.similarity.compare import without_edgeless_runs
+from tdgs_pipeline.similarity.rows import without_edgeless_runs, without_towering_rows
 
 CHANNELS, SAMPLES = 32, 1500
 BOARD = list(range(12, 20))
@@ -160,3 +160,11 @@ def test_suspicion_without_an_edge_is_no_board():
     fading, board = [-4, -4.5, -3.6, -2.7, -1.8, -0.9, 0, 1], [-5, -5, -5]
     logits = torch.tensor([6, *fading, 6, *board, 6, -1.5, 6])
     assert without_edgeless_runs(logits).tolist() == [6, *[0] * 7, 1, 6, *board, 6, -1.5, 6]
+
+
+@pytest.mark.parametrize(("factor", "unevenness", "condemned"), [(8, 0.05, [9]), (3, 0.05, []), (8, 0.5, [])])
+def test_a_row_that_dwarfs_its_neighbours_in_an_even_array(factor, unevenness, condemned):
+    sizes, logits = unevenness * (torch.arange(24) % 2), torch.full((24,), 5.0)
+    sizes[9] += np.log(factor)
+    sizes[10], logits[10] = 9, -8  # A faulty neighbour is no excuse.
+    assert (without_towering_rows(logits, sizes) != logits).nonzero()[:, 0].tolist() == condemned
