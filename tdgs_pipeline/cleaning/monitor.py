@@ -32,7 +32,7 @@ _GROWTH, _GROWTH_WHEN_LONG, _LONG = 1 / 64, 1 / 8, 1 << 15
 # The evidence of each run is its score in log odds beyond the cut, and adds up while the channel stays suspect.
 _EVIDENCE_AT_ONCE, _CONVINCING = (0.1, 4.0), 5.0
 # A short record misleads the classifier, so odds count for less unless the channel was plainly healthy just before.
-_PLAINLY_HEALTHY, _JUST_BEFORE, _DISCOUNT = 0.05, 3, 2.75
+_PLAINLY_HEALTHY, _JUST_BEFORE, _DISCOUNT = 0.05, 3, 3.5
 
 
 class Monitor:

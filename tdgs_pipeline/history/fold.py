@@ -19,7 +19,7 @@ from tdgs_pipeline.history.place import Kinship, Place, locate
 from tdgs_pipeline.history.rule import STRANGE
 
 # Raise this with any change to the rule or to what it remembers: stored histories are then built again.
-VERSION = 4
+VERSION = 5
 # Those used longest ago are forgotten first.
 MAX_INSTRUMENTS = 256
 
