@@ -52,6 +52,11 @@ def deserves_examination(suspicion: Suspicion, row: int, gaps: Flags, outline: O
 
 def examine_channel(inquiry: Inquiry, brief: Found) -> Found:
     """The spans of each fault, the main one first. `brief` faults were found without the classifier."""
+    if inquiry.kind == Fault.SPIKES and brief and Fault.SPIKES not in brief:
+        # In the bins any brief fault looks like a spike. The samples have shown what it is.
+        fault, spans = next(iter(brief.items()))
+        inquiry.take_up(Suspicion(fault, spans))
+        inquiry.add(fault, spans)
     wanted = _worth_reading(inquiry) if inquiry.length > READ_WHOLE else inquiry.whole
     if extent(wanted) > BLOCK_SAMPLES:
         return brief | as_suspected(inquiry.suspicion, inquiry.gaps, inquiry.outline)

@@ -125,7 +125,7 @@ def _is_gain(inquiry: Inquiry, column: int, usable: Flags) -> bool:
     expected += quantile((means[0] - expected)[usable & (step == 0)], 0.5)
     scaled = Fit(means, usable, [step * expected, *others])
     odds = {Fault.JUMP: 0.05, Fault.GAIN: 20 if inquiry.is_located else 1}.get(inquiry.kind, 0.5)
-    return scaled.misfit < odds * shifted.misfit and np.isfinite(expected).any()
+    return scaled.misfit < odds * shifted.misfit and bool(np.isfinite(expected).any())
 
 
 def _find_trends(inquiry: Inquiry, usable: Flags) -> None:

@@ -35,5 +35,5 @@ def camera_array(rng: Generator, channels: int, samples: int) -> Trace:
     if rng.random() < 0.5:
         signals += supply_hum(signals.std(1, keepdims=True) + 1e-12, geometry.camera, samples, rng)
     electronics = Electronics(log_uniform(rng, 0.01, 0.15), rng.uniform(0.6, 1.2), 0.1, log_uniform(rng, 0.02, 0.2))
-    signals = electronics.record(signals, geometry.camera, rng, rng)
-    return any_wiring(signals, geometry.camera, rng) if rng.random() < 0.6 else signals
+    recorded = electronics.record(signals, geometry.camera, rng, rng)
+    return any_wiring(recorded, geometry.camera, rng) if rng.random() < 0.6 else recorded

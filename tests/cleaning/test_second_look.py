@@ -166,3 +166,16 @@ def test_the_edge_of_a_dropout_is_a_jump_only_if_the_level_stays_off(onset, offs
     signals[ROW, 1500:] += offset
     findings = findings_of(signals, Fault.JUMP, [(onset, 3000)])
     assert union(findings)[0] == ((900, 3000 if offset else 1500),)
+
+
+def test_a_brief_fault_that_the_bins_take_for_spikes_keeps_its_name_and_place():
+    signals, count = profile(samples=200_000), 12
+    spans = plant(signals[ROW], Fault.NOISE, 90_000, 90_600)
+    shot = Shot.from_array(signals[:count])
+    kinds, bins = torch.tensor([[9.0 * (kind == Fault.SPIKES) for kind in Fault]]), torch.full((1, 128), -5.0)
+    bins[0, 100] = 5
+    diagnosis = Diagnosis(lambda _: kinds, lambda _: bins)
+    comparison = Comparison(np.zeros((count, count), np.float32), np.zeros(count, bool), diagnosis=diagnosis)
+    verdicts = [Verdict.INCORRECT if row == ROW else Verdict.CORRECT for row in range(len(shot.channels))]
+    (finding,) = find_faults(shot, examine(shot), comparison, verdicts, {ROW}, {ROW: {Fault.NOISE: spans}})[ROW]
+    assert (finding.fault, finding.spans) == (Fault.NOISE, spans)
