@@ -18,5 +18,5 @@ def log_density(error: Any, scatter: Any) -> Any:
 
 
 def chance(odds: Any) -> Any:
-    """Even odds become 0.86, which the bundled model's cut just counts as incorrect."""
-    return 0.5 + 0.5 * np.tanh((odds + 1.8) / 2)
+    """Even odds become 0.86, which the bundled model's cut just counts as incorrect; `DOUBTFUL` ones 0.5."""
+    return 0.5 + 0.5 * np.tanh(0.925 * (odds - DOUBTFUL))
