@@ -13,6 +13,7 @@ from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.campaign.ledger import Receipt
 from tdgs_pipeline.campaign.tasks import stored_result
 from tdgs_pipeline.core.frames import verdict_frame
+from tdgs_pipeline.core.interrupts import interruptible
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.reading.inputs import Input
 from tdgs_pipeline.sweep.parts import ARRAYS_PER_PART, Listing
@@ -175,7 +176,8 @@ class Teller:
         if self._each is None:
             self.campaign.results += outcome.results
         else:
-            self._each(outcome, self.campaign)
+            with interruptible():
+                self._each(outcome, self.campaign)
 
 
 def _size(result: Result) -> int:

@@ -16,6 +16,7 @@ from tdgs_pipeline.campaign.ledger import Receipt, key_of
 from tdgs_pipeline.campaign.outcomes import HeldResults, InputState, Teller
 from tdgs_pipeline.campaign.store import Store
 from tdgs_pipeline.campaign.tasks import Copy, Load, Save, stored_result
+from tdgs_pipeline.core.interrupts import allow_interrupt
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.words import by_number
 from tdgs_pipeline.history.known import KnownList
@@ -126,6 +127,7 @@ class Pipeline:
             self._count(1, self._done + 1 + self._chronicle.arrays_ahead - self._total)
             if len(self._saving) >= MAX_WAITING_SAVES:
                 self._work_off()
+            allow_interrupt()
         self._work_off()
         self._chronicle.finish()
 

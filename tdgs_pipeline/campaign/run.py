@@ -16,6 +16,7 @@ from tdgs_pipeline.campaign.tasks import judge
 from tdgs_pipeline.campaign.verdicts_csv import VerdictsCsv
 from tdgs_pipeline.core.atomic import protect_inputs
 from tdgs_pipeline.core.errors import InputError, UsageError
+from tdgs_pipeline.core.interrupts import holding_interrupts
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.history.known import KnownList
 from tdgs_pipeline.reading.inputs import Input, LocalInput
@@ -118,6 +119,7 @@ def clean_files(
         store = stack.enter_context(closing(Store(folder, staging, provenance)))
         for source in _without_outputs([LocalInput(path, named=False) for path in search.skipped_paths], folder):
             store.note_left_out(source.identity, "skipped", ["its name does not end as that of a file of shots does."])
+        stack.enter_context(holding_interrupts())
         clean = partial(_clean, store, teller, request, force)
         if watch:
             watcher.follow(inputs, partial(clean, workers))

@@ -15,6 +15,7 @@ from watchdog.observers.polling import PollingObserver
 
 from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.interrupts import interruptible
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.formats.opening import SUFFIXES, is_pattern, is_store
 from tdgs_pipeline.reading.inputs import Input, LocalInput
@@ -86,8 +87,10 @@ class Watcher:
             found = find_inputs(self._paths, self._reading).inputs
             self._consider(source for source in found if source.stamp() != self._handled.get(source.identity))
             while True:
-                self._consider(filter(None, map(self._input_at, self._changed_paths())))
-                if complete := self._complete():
+                with interruptible():
+                    self._consider(filter(None, map(self._input_at, self._changed_paths())))
+                    complete = self._complete()
+                if complete:
                     clean(complete)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from typing import Any, Protocol, TypeVar
@@ -15,10 +15,12 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.interrupts import allow_interrupt, interruptible
 
 MAX_DEFAULT_JOBS = 16
 MIN_TASKS_FOR_JOBS = 8
 MAX_BATCH = 8
+_INTERRUPT_CHECK_S = 0.1
 
 Task = Callable[[Any], Any]
 Batch = Future[list[Any]]
@@ -76,7 +78,9 @@ class Workers:
                 self._pool = Processes(self.shared, jobs, self._device)
             else:
                 task = tasks.popleft()
-                yield task, task(self.shared)
+                with interruptible():
+                    answer = task(self.shared)
+                yield task, answer
         if self._pool is not None:
             yield from _distribute(self._pool, tasks)
 
@@ -108,7 +112,7 @@ def _distribute(pool: Pool, tasks: deque[T]) -> Iterator[tuple[T, Any]]:
             size = min(MAX_BATCH, max(1, len(tasks) // (4 * room)))
             chosen = [tasks.popleft() for _ in range(size)]
             running[pool.submit(chosen)] = chosen
-        for batch in wait(running, return_when=FIRST_COMPLETED).done:
+        for batch in _first_done(running):
             chosen, answers = running.pop(batch), pool.collect(batch)
             if answers is None:
                 suspects += chosen
@@ -117,7 +121,16 @@ def _distribute(pool: Pool, tasks: deque[T]) -> Iterator[tuple[T, Any]]:
         # With nothing else running, a crash can be laid at one task's door.
         while suspects and not running:
             task = suspects.pop(0)
-            yield task, (pool.collect(pool.submit([task])) or [None])[0]
+            yield task, (pool.collect(*_first_done([pool.submit([task])])) or [None])[0]
+
+
+def _first_done(batches: Iterable[Batch]) -> set[Batch]:
+    """In short waits, since an interrupt inside one could leave a future's lock taken."""
+    while True:
+        done = wait(batches, _INTERRUPT_CHECK_S, FIRST_COMPLETED).done
+        allow_interrupt()
+        if done:
+            return done
 
 
 class Processes:

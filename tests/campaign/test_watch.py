@@ -117,5 +117,22 @@ def test_the_command_prints_only_what_is_new_and_stops_cleanly(start_clean, shot
     assert (run.returncode, rest, "Traceback" in messages, len(csv_rows())) == (0, "", False, 5 * 8)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGTERM to handle")
+def test_a_signal_in_the_middle_of_saving_history_stops_cleanly(start, shots, out, csv_rows):
+    program = """
+import signal, zipfile
+from tdgs_pipeline.cli.main import main
+def open_and_signal(*arguments, **options):
+    zipfile.ZipFile.open = plain_open
+    member = plain_open(*arguments, **options)
+    signal.raise_signal(signal.SIGTERM)
+    return member
+plain_open, zipfile.ZipFile.open = zipfile.ZipFile.open, open_and_signal
+main()
+"""
+    run = start("-c", program, "clean", shots, "--watch", "--out", out, stderr=subprocess.PIPE)
+    assert ("Traceback" in run.communicate(timeout=120)[1], run.returncode, len(csv_rows())) == (False, 0, 4 * 8)
+
+
 def test_only_folders_are_watched(tdgs_command, shots):
     assert tdgs_command("clean", shots / "100.h5", "--watch").status == 2
