@@ -14,6 +14,7 @@ from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.threads import one_numpy_thread
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.judging import Ruling, reason_not_to_compare, rule_on
 from tdgs_pipeline.reading.memory import as_shot
@@ -77,6 +78,7 @@ def examine(shot: Shot, device: str = "auto") -> Survey | None:
 
 
 @torch.inference_mode()
+@one_numpy_thread()
 def judge(
     shot: Shot,
     surveyed: Survey | None,

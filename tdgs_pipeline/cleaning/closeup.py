@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.excerpt import Excerpt, Spans, joined, on_host, outside
-from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Samples, Shot
+from tdgs_pipeline.core.shot import BLOCK_SAMPLES, ArraySamples, Samples, Shot
 from tdgs_pipeline.similarity.survey import Survey
 
 Floats = NDArray[np.float64]
@@ -84,8 +84,14 @@ class Outline:
         self.correct = complete if len(complete) >= _READ_PARTNERS else correct
 
     @cached_property
-    def _courses(self) -> Floats:
-        return course(self.mean[self.correct])
+    def courses(self) -> Floats:
+        return course(self.mean)
+
+    @cached_property
+    def samples(self) -> Samples:
+        """Those of the excerpt. A small one is read once for all channels."""
+        is_small = len(self.mean) * self.length <= _SMALL_READ
+        return ArraySamples(on_host(self.excerpt.read(slice(None), slice(None)))) if is_small else self.excerpt
 
     @cached_property
     def liveliness(self) -> Floats:
@@ -96,7 +102,7 @@ class Outline:
 
     def closest(self, row: int) -> list[int]:
         """The correct rows whose changes from bin to bin are most like this row's, whatever their sign."""
-        likeness = np.abs(self._courses @ course(self.mean[row : row + 1])[0])
+        likeness = np.abs(self.courses @ self.courses[row])[self.correct]
         return self.correct[np.argsort(-likeness)[:PARTNERS]].tolist()
 
     def bins_of(self, spans: Spans) -> Flags:
@@ -151,7 +157,7 @@ class Closeup:
         outline = self.outline
         if outline.length <= READ_WHOLE:
             self.columns = np.arange(outline.length)
-            stored = read_rows(outline.excerpt, self.rows, slice(0, outline.length))
+            stored = read_rows(outline.samples, self.rows, slice(0, outline.length))
             self.adjacent = np.ones(outline.length - 1, dtype=bool)
         else:
             unread = ~outline.bins_of(spans)
@@ -163,7 +169,7 @@ class Closeup:
             done = 0
             for start, stop in joined(spans).tolist():
                 before = slice(done, done := int(places.searchsorted(start)))
-                pieces += [stand_ins[:, before], read_rows(outline.excerpt, self.rows, slice(start, stop))]
+                pieces += [stand_ins[:, before], read_rows(outline.samples, self.rows, slice(start, stop))]
                 columns += [places[before], np.arange(start, stop)]
             stored = np.concatenate([*pieces, stand_ins[:, done:]], axis=1)
             self.columns = np.concatenate([*columns, places[done:]])
@@ -178,7 +184,7 @@ class Closeup:
         first, last = self.columns.searchsorted((start, stop))
         if last - first == stop - start:
             return self.values[:, first:last]
-        stored = read_rows(self.outline.excerpt, self.rows, slice(start, stop))
+        stored = read_rows(self.outline.samples, self.rows, slice(start, stop))
         return self._scaled(np.where(np.isinf(stored), np.nan, stored))
 
     def spans_at(self, places: Spans) -> Spans:

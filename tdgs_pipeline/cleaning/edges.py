@@ -34,9 +34,8 @@ class Steps:
 
     def __init__(self, closeup: Closeup, excluded: Flags) -> None:
         self._all = closeup.values[:, 1:] - closeup.values[:, :-1]
-        self._all[np.isnan(self._all)] = 0
         known = closeup.adjacent & ~(excluded[1:] | excluded[:-1])
-        self._all *= known
+        self._all[np.isnan(self._all) | ~known] = 0
         self.weights = robust_weights(self._all[:, :: 1 + len(known) // _FITTED_STEPS])
         self.unexplained = self._all[0] - self.weights @ self._all[1:]
         self.usual = np.zeros(len(known))

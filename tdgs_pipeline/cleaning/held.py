@@ -11,6 +11,7 @@ from tdgs_pipeline.core.excerpt import Spans, runs
 from tdgs_pipeline.core.verdict import Fault
 
 _SHORTEST_FLAT, _MOST_FLATS, _CONTEXT = 3, 256, 32
+_LEAST_CHANCE = 0.5 / (_CONTEXT + 1)
 # The least surprise of a flat stretch.
 _SUSPECTED_FLAT, _UNSUSPECTED_FLAT = 12.0, 30.0
 
@@ -22,22 +23,26 @@ class Flats(NamedTuple):
     surprise: Floats
 
 
-def flats(closeup: Closeup) -> Flats | None:
-    """Those that most partners do not share."""
+def _flats(closeup: Closeup, least_surprise: float) -> Flats | None:
+    """Those that most partners do not share, and that lie on a rail or are long enough to be so surprising."""
     raw = closeup.raw
     repeats = raw[1:] == raw[:-1]
     if np.count_nonzero(repeats) < _SHORTEST_FLAT - 1:
         return None
     places = runs(repeats) + np.array([0, 1])
     lengths = closeup.columns[places[:, 1] - 1] - closeup.columns[places[:, 0]] + 1
-    places, lengths = places[lengths >= _SHORTEST_FLAT], lengths[lengths >= _SHORTEST_FLAT]
+    levels = raw[places[:, 0]]
+    on_rail = (levels == np.fmin.reduce(raw)) | (levels == np.fmax.reduce(raw))
+    kept = np.where(on_rail, lengths >= _SHORTEST_FLAT, (1 - lengths) * np.log(_LEAST_CHANCE) > least_surprise)
+    places, lengths = places[kept], lengths[kept]
     if not len(places):
         return None
     first, stop = places.T
     # A coarse digitiser repeats values all the time, but a channel at its rail repeats only that one.
     offsets = np.arange(_CONTEXT)
     sides = np.stack([first[:, None] - 2 - offsets, stop[:, None] + offsets]).clip(0, len(repeats) - 1)
-    chance = ((repeats[sides] & (raw[sides] != raw[first, None])).sum(axis=2).max(axis=0) + 0.5) / (_CONTEXT + 1)
+    other_repeats = (repeats[sides] & (raw[sides] != raw[first, None])).sum(axis=2).max(axis=0)
+    chance = other_repeats / (_CONTEXT + 1) + _LEAST_CHANCE
     partners = closeup.values[1:]
     shared = (partners[:, first] == partners[:, stop - 1]) & (partners[:, first] == partners[:, (first + stop) // 2])
     alone = 2 * shared.sum(axis=0) <= len(partners)
@@ -53,7 +58,7 @@ def find_gaps(inquiry: Inquiry) -> None:
 
 def find_flats(inquiry: Inquiry) -> None:
     closeup = inquiry.closeup
-    if not (flat := flats(closeup)):
+    if not (flat := _flats(closeup, _SUSPECTED_FLAT if inquiry.kind in FLAT_KINDS else _UNSUSPECTED_FLAT)):
         return
     spans, raw = closeup.spans_at(flat.places), closeup.raw
     suspected = (overlaps(spans, inquiry.rough) > 0) & (inquiry.kind in FLAT_KINDS)

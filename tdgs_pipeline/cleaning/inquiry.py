@@ -74,10 +74,9 @@ class Inquiry:
 
     @cached_property
     def steps(self) -> Steps:
-        excluded = np.zeros(len(self.closeup.raw), dtype=bool)
-        for start, stop in self.closeup.columns.searchsorted(self.so_far).tolist():
-            excluded[start:stop] = True
-        return Steps(self.closeup, excluded)
+        columns = self.closeup.columns
+        edges = np.concatenate([[0], columns.searchsorted(self.so_far).ravel(), [len(columns)]])
+        return Steps(self.closeup, excluded=(np.arange(len(edges) - 1) % 2 == 1).repeat(edges[1:] - edges[:-1]))
 
 
 def extent(spans: Spans) -> int:

@@ -1,5 +1,6 @@
 """What the classifier believes of an incorrect channel: its main fault, and roughly when it is affected."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,13 @@ def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, b
                 Suspicion(Fault.GAP, spans_of(survey.gaps[row], bounds)) if has_gaps else Suspicion(Fault.UNKNOWN)
             )
     return found
+
+
+def in_light_of(brief: Mapping[Fault, Spans], suspicion: Suspicion | None) -> Suspicion:
+    """With the faults that the samples have shown. In the bins any `brief` one looks like spikes, or like nothing."""
+    if suspicion is None or (suspicion.fault == Fault.SPIKES and brief and Fault.SPIKES not in brief):
+        return Suspicion(*next(iter(brief.items())))
+    return suspicion
 
 
 def _located(fault: Fault, logits: NDArray[np.floating], bounds: Spans) -> Suspicion:

@@ -1,20 +1,21 @@
 """What is wrong with a channel and when, and what has changed since earlier shots."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from tdgs_pipeline.core.excerpt import joined
 from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.timebase import times_at
 from tdgs_pipeline.core.verdict import Fault
 
 Span = tuple[int, int]
 Interval = tuple[float, float]
 _Bound = TypeVar("_Bound", int, float)
-_TIMES_PER_READ = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ class Finding:
     factor: float | None = None
 
     @classmethod
-    def on(cls, shot: Shot, fault: Fault, spans: Iterable[Span] | None = None, partner: int | None = None) -> "Finding":
+    def on(cls, shot: Shot, fault: Fault, spans: ArrayLike | None = None, partner: int | None = None) -> "Finding":
         """The finding with its times on a shot's clock. Without `spans` it covers all that was judged."""
-        ranges = merged([shot.span] if spans is None else ((int(start), int(stop)) for start, stop in spans))
-        times = _times_at(shot, [index for start, stop in ranges for index in (start, stop - 1)])
-        return cls(fault, ranges, tuple(zip(times[::2], times[1::2], strict=True)), partner)
+        ranges = joined(np.array(shot.span if spans is None else spans, dtype=np.int64).reshape(-1, 2))
+        times = times_at(shot.time, (ranges - (0, 1)).ravel()).reshape(-1, 2)
+        return cls(fault, _pairs(ranges), _pairs(times), partner)
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,17 @@ class Event:
 
 def merged(ranges: Iterable[tuple[_Bound, _Bound]]) -> tuple[tuple[_Bound, _Bound], ...]:
     """The ranges in order, with those that overlap or touch joined."""
-    joined: list[tuple[_Bound, _Bound]] = []
+    kept: list[tuple[_Bound, _Bound]] = []
     for start, stop in sorted(ranges):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
+        if kept and start <= kept[-1][1]:
+            kept[-1] = kept[-1][0], max(stop, kept[-1][1])
         else:
-            joined.append((start, stop))
-    return tuple(joined)
+            kept.append((start, stop))
+    return tuple(kept)
+
+
+def _pairs(table: NDArray[Any]) -> tuple[tuple[Any, Any], ...]:
+    return tuple(zip(*table.T.tolist(), strict=True))
 
 
 def union(findings: tuple[Finding, ...]) -> tuple[tuple[Span, ...], tuple[Interval, ...]]:
@@ -91,15 +96,3 @@ def time_text(seconds: float, step_s: float = 0.0) -> str:
     # A double holds no more than 16 digits.
     text = np.format_float_positional(seconds, precision=max(0, min(decimals, 15 - magnitude)), trim="-")
     return "0" if text == "-0" else text
-
-
-def _times_at(shot: Shot, indices: list[int]) -> list[float]:
-    """For increasing indices. Those that lie close together share one read."""
-    times: list[float] = []
-    start, block = 0, np.empty(0)
-    for index in indices:
-        if index >= start + len(block):
-            stop = indices[bisect_left(indices, index + _TIMES_PER_READ) - 1] + 1
-            start, block = index, shot.time.read(index, stop)
-        times.append(float(block[index - start]))
-    return times

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # The IMAS code 1 means certified by a person, so it is never given.
 VALIDITY = {Verdict.CORRECT: 0, Verdict.INCORRECT: -2, Verdict.MISSING: -2, Verdict.UNJUDGED: -1}
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
+_CODES = {verdict: code for code, verdict in enumerate(Verdict)}
 _LISTED_CHANNELS = 12
 _LISTED_INTERVALS = 2
 
@@ -123,7 +124,11 @@ class Result:
         return tuple(union(findings)[1] if findings else () for findings in self.findings)
 
     def having(self, verdict: Verdict) -> NDArray[np.bool_]:
-        return np.array([given == verdict for given in self.verdicts], dtype=bool)
+        return self._codes == _CODES[verdict]
+
+    @cached_property
+    def _codes(self) -> NDArray[np.int8]:
+        return np.fromiter(map(_CODES.__getitem__, self.verdicts), np.int8, len(self.verdicts))
 
     @property
     def incorrect(self) -> NDArray[np.bool_]:
@@ -156,13 +161,13 @@ class Result:
         nothing was examined.
         """
         start, stop, _ = columns.indices(self.length)
-        channels = range(len(self.channels))[rows]
-        codes = np.empty((len(channels), stop - start), dtype=np.int8)
-        for row, channel in zip(codes, channels, strict=True):
-            verdict, spans = self.verdicts[channel], self.spans[channel]
-            row[:] = VALIDITY[Verdict.CORRECT if spans else verdict]
-            for index in range(bisect_left(spans, start, key=lambda span: span[1]), bisect_left(spans, (stop,))):
-                row[max(spans[index][0] - start, 0) : spans[index][1] - start] = VALIDITY[verdict]
+        verdicts = self.verdicts[rows]
+        codes = np.array([VALIDITY[verdict] for verdict in verdicts], np.int8)[:, None].repeat(stop - start, axis=1)
+        for row, spans in enumerate(self.spans[rows]):
+            if spans:
+                codes[row] = VALIDITY[Verdict.CORRECT]
+                for index in range(bisect_left(spans, start, key=lambda span: span[1]), bisect_left(spans, (stop,))):
+                    codes[row, max(spans[index][0] - start, 0) : spans[index][1] - start] = VALIDITY[verdicts[row]]
         for begin, end in ((0, self.span[0]), *self.unexamined, (self.span[1], self.length)):
             codes[:, max(begin - start, 0) : max(end - start, 0)] = VALIDITY[Verdict.UNJUDGED]
         return codes

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+_TIMES_PER_READ = 1 << 14
+
 
 class TimeBase(Protocol):
     """Increasing times in seconds, one per sample."""
@@ -31,3 +33,13 @@ class StoredTime:
 
     def read(self, start: int, stop: int) -> NDArray[np.float64]:
         return np.asarray(self.values[start:stop], dtype=np.float64) * self.seconds_per_unit
+
+
+def times_at(time: TimeBase, indices: NDArray[np.int64]) -> NDArray[np.float64]:
+    """For indices in order. Those that lie close together share one read."""
+    times, first = np.empty(len(indices)), 0
+    while first < len(indices):
+        stop = int(indices.searchsorted(indices[first] + _TIMES_PER_READ))
+        near = indices[first:stop]
+        times[first:stop], first = time.read(int(near[0]), int(near[-1]) + 1)[near - near[0]], stop
+    return times

@@ -11,6 +11,7 @@ import numpy as np
 
 from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.threads import one_numpy_thread
 from tdgs_pipeline.history import revision
 from tdgs_pipeline.history.instrument import Instrument
 from tdgs_pipeline.history.known import KnownList
@@ -34,6 +35,7 @@ class History:
         self._known, self._alone = known, alone
         self._instruments: list[Instrument] = []
 
+    @one_numpy_thread()
     def judge(self, result: Result) -> Result:
         """Revise the next result in `shot_order`, and remember it. An earlier revision of it is undone first."""
         original = revision.alone(result)

@@ -64,8 +64,7 @@ class Instrument:
     def events(self, result: Result) -> tuple[Event, ...]:
         """Note the final verdicts, and return how they differ from the last. An unjudged channel keeps its state."""
         rows, flagged = self._rows_of(result), self.memory.flagged
-        verdicts = np.array(result.verdicts, dtype=object)
-        changed = np.flatnonzero(((verdicts != Verdict.CORRECT) != flagged[rows]) & (verdicts != Verdict.UNJUDGED))
+        changed = np.flatnonzero((result.having(Verdict.CORRECT) == flagged[rows]) & ~result.having(Verdict.UNJUDGED))
         flagged[rows[changed]] ^= True
         return tuple(
             Event(result.array, result.channels[row], row + 1, _EVENTS[broke], result.shot, result.faults[row])

@@ -127,7 +127,10 @@ class Profile:
         sharpness = (toward * groups).sum(1, keepdims=True)
         estimates = groups @ pull / sharpness
         remaining = self.sharpness.T - toward**2 / sharpness
-        edges = groups * (np.abs(np.diff(groups, prepend=0)) + np.abs(np.diff(groups, append=0)))
+        # How many of a member's two sides face out of its group.
+        edges, linked = 2 * groups, groups[:, 1:] * groups[:, :-1]
+        edges[:, 1:] -= linked
+        edges[:, :-1] -= linked
         at_edges = edges @ nearness(len(pull)) * (self.compared & (remaining > 1e-6 * self.sharpness.T))
         at_edges /= (at_edges.sum(1, keepdims=True) + 1e-30) * np.sqrt(np.maximum(remaining, 1e-9))
         # Of absolute values, which a second fault nearby inflates less than it does squares.

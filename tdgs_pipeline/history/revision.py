@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +87,7 @@ def reversible(revised: Result, original: Result, suspects: Iterable[int] = ()) 
     changed = set(np.flatnonzero(revised.scores > original.scores).tolist()) | set(suspects)
     rows = sorted(changed | {row for row, basis in enumerate(revised.basis) if basis != "shot"})
     replaced = [
-        (row, original.verdicts[row], float(original.scores[row]), list(map(asdict, original.findings[row])))
+        (row, original.verdicts[row], float(original.scores[row]), list(map(vars, original.findings[row])))
         for row in rows
     ]
     kept: dict[str, NDArray[Any]] = {

@@ -1,7 +1,6 @@
 """Verdicts as the records that `clean --json` prints."""
 
 import math
-from dataclasses import asdict
 from typing import Any
 
 from tdgs_pipeline.core.findings import Finding
@@ -31,7 +30,7 @@ def as_record(result: Result) -> Record:
             }
             for row, (name, score) in enumerate(zip(result.channels, result.scores.tolist(), strict=True))
         ],
-        "events": [asdict(event) for event in result.events],
+        "events": [dict(vars(event)) for event in result.events],
     }
 
 

@@ -244,10 +244,10 @@ def _best_stretch(gains: Floats) -> Span:
 def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
     """Leaps away from the signal that leap back to it: a spike, or a dropout that keeps its noise; or a lone jump."""
     steps = np.abs(np.diff(trace))
-    small = steps[steps < 0.3 * steps.max()]
-    threshold = max(_ABRUPT * small.sum() / max(1, np.count_nonzero(small)), 0.15 * steps.max())
-    if not len(small) or steps.max() < _SMALLEST_HEIGHT / _WIDEST_SPIKE * extent:
+    largest = steps.max()
+    if largest < _SMALLEST_HEIGHT / _WIDEST_SPIKE * extent or not len(small := steps[steps < 0.3 * largest]):
         return []
+    threshold = max(_ABRUPT * small.sum() / max(1, np.count_nonzero(small)), 0.15 * largest)
     leaps = joined(runs(steps > threshold), pause=_WIDEST_SPIKE - 1)[:16].tolist()
     found = []
     for (before, arrived), following in zip(leaps, [*leaps[1:], None], strict=False):

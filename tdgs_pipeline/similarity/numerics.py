@@ -39,7 +39,7 @@ def bin_mean(probes: Tensor) -> Tensor:
 
 def squash(values: Tensor) -> Tensor:
     """Linear near zero and logarithmic beyond, keeping the sign."""
-    return values.abs().add_(1).log_().copysign_(values)
+    return values.abs().log1p_().copysign_(values)
 
 
 def log(values: Tensor, floor: float = 1e-4) -> Tensor:

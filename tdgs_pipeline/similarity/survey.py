@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.excerpt import Excerpt, outside
-from tdgs_pipeline.core.shot import BLOCK_SAMPLES, Shot
-from tdgs_pipeline.core.timebase import TimeBase, UniformTime
+from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.timebase import TimeBase, UniformTime, times_at
 from tdgs_pipeline.similarity import quiet
 from tdgs_pipeline.similarity.blanks import blank_spans
 from tdgs_pipeline.similarity.brief import BriefFaults, Lead, find_leads, follow
@@ -115,8 +115,7 @@ def _bin_edges(excerpt: Excerpt, time: TimeBase) -> NDArray[np.int64]:
         return edges
     start, stop = excerpt.spans[0, 0], excerpt.spans[-1, 1]
     landmarks = np.linspace(start, stop - 1, 5).astype(np.int64)
-    times = np.array([time.read(index, index + 1)[0] for index in landmarks.tolist()])
-    paces = np.diff(times) / np.diff(landmarks)
+    paces = np.diff(times_at(time, landmarks)) / np.diff(landmarks)
     if not paces.max() > _UNEVEN * paces.min():
         return edges
     marks = divided(0, length - 1, min(_TIME_MARKS, (length - 1) // 2))
@@ -132,9 +131,7 @@ def _bin_edges(excerpt: Excerpt, time: TimeBase) -> NDArray[np.int64]:
 
 def _durations(time: TimeBase, marks: NDArray[np.int64]) -> NDArray[np.float64]:
     """Of one sample between each two `marks`. A pause in the record is no time to spend bins on."""
-    blocks = np.split(marks, np.flatnonzero(np.diff(marks // BLOCK_SAMPLES)) + 1)
-    times = np.concatenate([time.read(int(each[0]), int(each[-1]) + 1)[each - each[0]] for each in blocks])
-    paces = np.pad(np.diff(times) / np.diff(marks), 1, mode="reflect")
+    paces = np.pad(np.diff(times_at(time, marks)) / np.diff(marks), 1, mode="reflect")
     return np.median([paces[:-2], paces[1:-1], paces[2:]], axis=0)
 
 

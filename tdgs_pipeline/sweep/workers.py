@@ -142,8 +142,6 @@ class Processes:
         # OpenMP pool that it inherits. CUDA and macOS's system libraries do not survive one.
         self._context = multiprocessing.get_context("fork" if sys.platform == "linux" and device == "cpu" else "spawn")
         self._executor = self._new_executor()
-        # The workers fill the cores, so threads here would only spin while they wait for each other.
-        self._limits = threadpool_limits(1, "blas")
 
     def count(self) -> int:
         return self._jobs
@@ -164,7 +162,6 @@ class Processes:
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
-        self._limits.restore_original_limits()
 
     def _new_executor(self) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(self._jobs, self._context, _start_worker, (self._shared,))

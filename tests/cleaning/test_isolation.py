@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tdgs_pipeline as tdgs
+from tdgs_pipeline.core.threads import one_numpy_thread
 from tdgs_pipeline.similarity.device import full_precision
 
 
@@ -26,6 +28,21 @@ def test_the_callers_precision_is_neither_used_nor_changed(signals):
     finally:
         torch.backends.mkldnn.matmul.fp32_precision = "none"
         torch.set_default_dtype(torch.float32)
+
+
+def test_numpy_gets_its_threads_back_after_calls_that_overlap(signals):
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool.get("threading_layer") == "pthreads"]
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = threads(), one_numpy_thread(), one_numpy_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        tdgs.clean(signals)
+        assert threads() == [1] * len(before)
+        second.__exit__(None, None, None)
+        assert threads() == before
 
 
 def test_cuda_convolutions_leave_tf32_for_the_time_of_cleaning():

@@ -147,6 +147,18 @@ def test_little_of_a_long_record_is_read_again():
     assert sum(shot.samples.sizes) < 0.03 * signals.size
 
 
+def test_spikes_in_wide_bins_are_placed_from_the_samples_around_them():
+    signals = profile(samples=1_000_000)
+    places = np.arange(20_000, 1_000_000, 49_999)
+    signals[ROW, places] += np.linspace(0.6, 3, len(places))
+    spans = tuple((place, place + 1) for place in places.tolist())
+    shot = replace(Shot.from_array(signals), samples=Counted(signals))
+    survey = examine(shot, "cpu")
+    shot.samples.sizes.clear()
+    assert [each.spans for each in findings_of(shot, Fault.SPIKES, spans, survey=survey)] == [spans]
+    assert sum(shot.samples.sizes) < 3 * len(places) * 1_000_000 / 128
+
+
 def test_the_partner_of_a_swap_and_of_a_copy():
     signals = profile(16)
     signals[[ROW, 13]] = signals[[13, ROW]]

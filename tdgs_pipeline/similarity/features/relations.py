@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding, normalize
 
 from tdgs_pipeline.similarity.cells import BINS
 from tdgs_pipeline.similarity.features.summaries import SIZES
@@ -27,7 +27,7 @@ def link_columns(partners: Partners, links: Tensor, sizes: Tensor) -> Columns:
         "fast_closeness": log(1 - fast.square().clamp(max=1)) / -4,
         "weight": squash(partners.weights[:, :2].flatten(1) * 2),
         "nearness": 1 / distance.clamp(min=1),
-        "far_residual_correlation": (unexplained @ unexplained.T).gather(1, links) * slow.sign(),
+        "far_residual_correlation": (embedding(links, unexplained) * unexplained[:, None]).sum(2) * slow.sign(),
     }
     return {
         " ".join(likeness): torch.stack(list(likeness.values()), dim=2),
