@@ -44,13 +44,16 @@ def inside(spans: Spans, indices: NDArray[np.int64]) -> Flags:
 
 def read_rows(samples: Samples, rows: list[int], columns: slice) -> Floats:
     """Rows are read together where those between them come at little cost, as in a file that is stored time first."""
-    top, bottom = min(rows), max(rows) + 1
-    if (bottom - top) * (columns.stop - columns.start) > _SMALL_READ and samples.grain[0] < bottom - top:
-        return np.concatenate([on_host(samples.read(slice(row, row + 1), columns)) for row in rows], dtype=np.float64)
+    top, bottom, values = min(rows), max(rows) + 1, np.empty((len(rows), max(0, columns.stop - columns.start)))
+    if (bottom - top) * values.shape[1] > _SMALL_READ and samples.grain[0] < bottom - top:
+        for line, row in zip(values, rows, strict=True):
+            line[:] = on_host(samples.read(slice(row, row + 1), columns))[0]
+        return values
     step, places = max(samples.grain[1], BLOCK_SAMPLES // 4 // (bottom - top)), [row - top for row in rows]
-    blocks = (slice(left, min(left + step, columns.stop)) for left in range(columns.start, columns.stop, step))
-    parts = [on_host(samples.read(slice(top, bottom), block))[places] for block in blocks]
-    return np.concatenate([np.empty((len(rows), 0)), *parts], axis=1)
+    for left in range(columns.start, columns.stop, step):
+        block = samples.read(slice(top, bottom), slice(left, min(left + step, columns.stop)))
+        values[:, left - columns.start :][:, :step] = on_host(block)[places]
+    return values
 
 
 def quantile(values: Floats, share: float) -> float:
@@ -151,7 +154,9 @@ class Closeup:
         self.means = _limited(outline.mean[rows] / sizes)
 
     def _scaled(self, values: Floats) -> Floats:
-        return _limited(values / self.sizes)
+        """In place, with NaN for what is not finite."""
+        values[np.isinf(values)] = np.nan
+        return _limited(np.divide(values, self.sizes, out=values))
 
     def read(self, spans: Spans) -> None:
         outline = self.outline
@@ -172,20 +177,20 @@ class Closeup:
                 pieces += [stand_ins[:, before], read_rows(outline.samples, self.rows, slice(start, stop))]
                 columns += [places[before], np.arange(start, stop)]
             stored = np.concatenate([*pieces, stand_ins[:, done:]], axis=1)
+            pieces.clear()
             self.columns = np.concatenate([*columns, places[done:]])
             self.adjacent = np.diff(self.columns) == 1
             at = self.columns.searchsorted(places)
             self.adjacent[(at - 1).clip(0)] = self.adjacent[at.clip(0, len(self.adjacent) - 1)] = False
-        stored[np.isinf(stored)] = np.nan
-        self.raw, self.values = stored[0], self._scaled(stored)
+        self.raw = np.where(np.isinf(stored[0]), np.nan, stored[0])
+        self.values = self._scaled(stored)
 
     def between(self, start: int, stop: int) -> Floats:
         """(row, sample) scaled values of any stretch, which is read if it is not at hand."""
         first, last = self.columns.searchsorted((start, stop))
         if last - first == stop - start:
             return self.values[:, first:last]
-        stored = read_rows(self.outline.samples, self.rows, slice(start, stop))
-        return self._scaled(np.where(np.isinf(stored), np.nan, stored))
+        return self._scaled(read_rows(self.outline.samples, self.rows, slice(start, stop)))
 
     def spans_at(self, places: Spans) -> Spans:
         """From places among the samples at hand to columns. What was not read beside a span is counted in."""

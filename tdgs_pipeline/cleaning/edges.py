@@ -33,9 +33,8 @@ class Steps:
     """
 
     def __init__(self, closeup: Closeup, excluded: Flags) -> None:
-        self._all = closeup.values[:, 1:] - closeup.values[:, :-1]
-        known = closeup.adjacent & ~(excluded[1:] | excluded[:-1])
-        self._all[np.isnan(self._all) | ~known] = 0
+        self._all, known = _changes(closeup.values), closeup.adjacent & ~(excluded[1:] | excluded[:-1])
+        self._all *= known
         self.weights = robust_weights(self._all[:, :: 1 + len(known) // _FITTED_STEPS])
         self.unexplained = self._all[0] - self.weights @ self._all[1:]
         self.usual = np.zeros(len(known))
@@ -79,6 +78,13 @@ class Steps:
         return first + runs(np.abs(level - quantile(level, 0.5)) > 0.5 * abs(self.unexplained[place]))
 
 
+def _changes(values: Floats) -> Floats:
+    """From sample to sample in each row; zero beside an absent one."""
+    changes = values[:, 1:] - values[:, :-1]
+    changes[np.isnan(changes)] = 0
+    return changes
+
+
 def _local_scale(sizes: Floats) -> Floats:
     """From the larger of neighbouring blocks, so that the first samples of a burst do not count as leaps."""
     if len(sizes) < _BLOCK:
@@ -118,17 +124,17 @@ def step_place(values: Floats, size: float, earliest: int, latest: int) -> int:
 
     The means on both sides place it roughly. An oscillation blurs that, but can be foretold from the samples before.
     """
-    values = np.nan_to_num(values - np.nan_to_num(values[:, :1]))
-    changes = np.diff(values)
-    changes = changes[0] - robust_weights(changes) @ changes[1:]
-    level, count = np.concatenate([[0], changes.cumsum()]), values.shape[1]
+    changes, count = _changes(values), values.shape[1]
+    fitted = slice(None, None, 1 + count // _FITTED_STEPS)
+    changes = changes[0] - robust_weights(changes[:, fitted]) @ changes[1:]
+    level = np.concatenate([[0], changes.cumsum()])
     ends = np.arange(max(earliest, 1), min(latest, count))
     sums = (level - level.mean()).cumsum()[ends - 1]
     rough = int(ends[(-np.sign(size) * sums / np.sqrt(ends * (count - ends))).argmax()])
     if count < 12 * _MEMORY:
         return rough
-    past = np.ascontiguousarray(sliding_window_view(changes, _MEMORY + 1).T[::-1])
-    whitening = np.concatenate([[1], -robust_weights(past[:, :: 1 + count // _FITTED_STEPS])])
+    past = np.ascontiguousarray(sliding_window_view(changes, _MEMORY + 1)[fitted].T[::-1])
+    whitening = np.concatenate([[1], -robust_weights(past)])
     matched = np.convolve(changes, np.correlate(whitening, whitening, "full"), "same") / (whitening @ whitening)
     near = slice(max(rough - 1 - 4 * _MEMORY, 0), rough + 4 * _MEMORY)
     best = near.start + int((matched[near] / size).argmax())
