@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tdgs_pipeline.core.errors import from_extra
+from tdgs_pipeline.reading.formats.chunk_cache import CachedChunks
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.tree import Node, Tree, child_of, parent_of, plain_attrs
 
@@ -79,7 +80,7 @@ def _node(path: str, array: Any, is_local: bool) -> Node:
         path,
         array.shape,
         array.dtype,
-        array.__getitem__,
+        CachedChunks(array.__getitem__, array.shape, array.chunks, array.dtype.itemsize),
         attrs,
         dims if len(dims) == array.ndim else (),
         array.chunks or None,

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
+from cachetools import FIFOCache
 from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 from fsspec.implementations.http import HTTPFileSystem
 from zarr.storage import FsspecStore
@@ -62,8 +62,8 @@ class _Store(FsspecStore):
 
     def __init__(self, files: HTTPFileSystem, root: str, url: str) -> None:
         super().__init__(AsyncFileSystemWrapper(files, asynchronous=True), read_only=True, path=root)
-        self._url, self._bytes = url, 0
-        self._chunks: OrderedDict[object, Any] = OrderedDict()
+        self._url = url
+        self._chunks: FIFOCache[object, Any] = FIFOCache(_CACHED_BYTES, lambda chunk: len(chunk or b""))
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
         part = key, repr(byte_range)
@@ -74,9 +74,8 @@ class _Store(FsspecStore):
                 chunk = await super().get(key, prototype, byte_range)
         except LayoutError as error:
             raise InputError(f"{self._url}: {error}") from error
-        self._bytes += len(self._chunks.setdefault(part, chunk) or b"")
-        while self._bytes > _CACHED_BYTES and self._chunks:
-            self._bytes -= len(self._chunks.popitem(last=False)[1] or b"")
+        if self._chunks.getsizeof(chunk) <= _CACHED_BYTES:
+            self._chunks[part] = chunk
         return chunk
 
 
