@@ -18,8 +18,8 @@ FOLDER = Path(__file__).resolve().parents[1] / "docs" / "faults"
 SHOT_SEED, ROW = 5, 8
 # A fault's size and time are drawn at random. These draws are typical, and readable at this size.
 SEEDS = {
-    "jump": 5, "stuck": 1, "dropout": 3, "spikes": 2, "noise": 3, "drift": 5, "pickup": 4, "gain": 2, "foreign": 4,
-    "coarse": 2, "gap": 2, "unknown": 2, "duplicate": 1, "delay": 2, "slow": 3,
+    "jump": 0, "stuck": 0, "dropout": 3, "spikes": 5, "noise": 3, "drift": 5, "pickup": 4, "gain": 5, "foreign": 4,
+    "coarse": 0, "gap": 7, "unknown": 2, "duplicate": 1, "delay": 1, "slow": 3,
 }  # fmt: skip
 
 
