@@ -14,41 +14,41 @@ from tdgs_pipeline.simulation.diagnostics import DIAGNOSTICS, Diagnostic
 from tdgs_pipeline.simulation.fault_kinds import MAKERS
 from tdgs_pipeline.simulation.faults import plant, plant_faults
 
-Case = tuple[np.ndarray, np.ndarray]  # signals, and which channels are incorrect
+SignalsAndTruth = tuple[np.ndarray, np.ndarray]
 SEED = 20_000
 
 
 def _random_faults(
     rng: Generator, diagnostic: Diagnostic, share: float, channels: int | None = None, samples: int | None = None
-) -> Case:
+) -> SignalsAndTruth:
     planted = plant_faults(diagnostic(rng, channels, samples), rng, share)
     return planted.signals, planted.incorrect
 
 
-def _one_fault_in(rng: Generator, diagnostic: Diagnostic, faulty: int, channels: int) -> Case:
+def _one_fault_in(rng: Generator, diagnostic: Diagnostic, faulty: int, channels: int) -> SignalsAndTruth:
     rows = rng.choice(channels, faulty, replace=False).tolist()
     planted = plant(diagnostic(rng, channels), rows, str(rng.choice(list(MAKERS))), rng)
     return planted.signals, planted.incorrect
 
 
-def _three_spikes(rng: Generator, diagnostic: Diagnostic, samples: int) -> Case:
+def _three_spikes(rng: Generator, diagnostic: Diagnostic, samples: int) -> SignalsAndTruth:
     signals, row = diagnostic(rng, 11, samples), rng.integers(11)
     signals[row, rng.integers(samples, size=3)] += np.ptp(signals[row]) * rng.choice([-1, 1], 3)
     return signals, np.arange(11) == row
 
 
-def _violent(rng: Generator, diagnostic: Diagnostic) -> Case:
+def _violent(rng: Generator, diagnostic: Diagnostic) -> SignalsAndTruth:
     signals = diagnostic(rng, disruption=True, edge_bursts=True)
     return signals, np.zeros(len(signals), dtype=bool)
 
 
-def _no_plasma(rng: Generator, _: Diagnostic) -> Case:
+def _no_plasma(rng: Generator, _: Diagnostic) -> SignalsAndTruth:
     signals = idle_array(rng, int(rng.integers(8, 65)), int(rng.integers(200, 3000)))
     return signals, np.ptp(signals, axis=1) == 0
 
 
 # Each case: how a shot is made, and the number of shots relative to the other cases.
-CASES: dict[str, tuple[Callable[[Generator, Diagnostic], Case], float]] = {
+CASES: dict[str, tuple[Callable[[Generator, Diagnostic], SignalsAndTruth], float]] = {
     "10% of the channels faulty": (partial(_random_faults, share=0.1), 1),
     "40% of the channels faulty": (partial(_random_faults, share=0.4), 1),
     "The same fault in 5 of 24 channels": (partial(_one_fault_in, faulty=5, channels=24), 1),

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.errors import InputError, from_extra
+from tdgs_pipeline.core.errors import InputError
 from tdgs_pipeline.core.findings import Event, Finding, Interval, Span, time_text, union
-from tdgs_pipeline.core.frames import verdict_frame
+from tdgs_pipeline.core.frames import result_dataset, verdict_frame
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault, Verdict
@@ -202,29 +202,7 @@ class Result:
 
         With `timed`, and the source at hand, it also holds `validity_timed` over time: one byte per sample.
         """
-        xarray = from_extra("xarray", "xarray", "to_xarray")
-        bounds = np.full((len(self.channels), max(map(len, self.intervals)), 2), np.nan)
-        for row, intervals in zip(bounds, self.intervals, strict=True):
-            row[: len(intervals)] = np.reshape(intervals, (-1, 2))
-        dataset = xarray.Dataset(
-            {
-                "verdict": ("channel", [str(verdict) for verdict in self.verdicts]),
-                "incorrect": ("channel", self.incorrect),
-                "score": ("channel", self.scores),
-                "fault": ("channel", [str(fault or "") for fault in self.faults]),
-                "validity": ("channel", self.validity),
-                "similarity": (("channel", "partner"), self.similarity),
-                "interval_start": (("channel", "interval"), bounds[..., 0], {"units": "s"}),
-                "interval_end": (("channel", "interval"), bounds[..., 1], {"units": "s"}),
-            },
-            coords={"channel": list(self.channels), "partner": list(self.channels)},
-            attrs={"shot": self.shot, "array": self.array, "file": self.file, "model": self.model}
-            | self.operating_point.model_dump(),
-        )
-        if timed and self.source is not None:
-            dataset.coords["time"] = ("time", self.source.time.read(0, self.source.samples.shape[1]), {"units": "s"})
-            dataset["validity_timed"] = (("channel", "time"), self.validity_timed())
-        return dataset
+        return result_dataset(self, timed)
 
     def __repr__(self) -> str:
         counts = Counter(self.verdicts)

@@ -56,11 +56,11 @@ def _strict_loader() -> Any:
             return value if is_plain else node.value
 
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-            seen = set()
+            earlier_keys = set()
             for key, _ in node.value:
-                if str(key.value) in seen:
+                if str(key.value) in earlier_keys:
                     raise ValueError(f"line {key.start_mark.line + 1} repeats the key `{key.value}`")
-                seen.add(str(key.value))
+                earlier_keys.add(str(key.value))
             return super().construct_mapping(node, deep)
 
     for kind in ("int", "float", "bool", "timestamp"):

@@ -22,14 +22,13 @@ from tdgs_pipeline.reading.tree import ALL, Node, child_of
 class Record:
     """The channels of an array, each on its own clock, or all on None if there is no time.
 
-    `rows` says which of the `stored_rows` they are, as a table may also hold its time and other columns.
+    `rows` says which of the stored rows they are, as a table may also hold its time and other columns.
     """
 
     names: tuple[str, ...]
     samples: Samples
     clocks: Sequence[Clock | None]
     rows: Sequence[int]
-    stored_rows: int
 
 
 def read_record(clocks: Clocks, channels: Channels, options: ArrayOptions) -> Record:
@@ -64,7 +63,7 @@ def read_record(clocks: Clocks, channels: Channels, options: ArrayOptions) -> Re
         raise LayoutError(f"{channels.name} has no channel that is not left out.")
     kept = tuple(names[row] for row in rows) if names else numbered_channels(len(rows))
     return Record(
-        kept, Picked(samples, rows, length) if dropped else samples, [channel_clocks[row] for row in rows], rows, count
+        kept, Picked(samples, rows, length) if dropped else samples, [channel_clocks[row] for row in rows], rows
     )
 
 

@@ -73,10 +73,10 @@ def rank_biased_overlap(first: Sequence[Hashable], second: Sequence[Hashable], p
     shared_from = [max(index, place[item]) for index, item in enumerate(short) if item in place]
     overlap = np.bincount(np.array(shared_from, dtype=int), minlength=len(long)).cumsum()
     depth = np.arange(1, len(long) + 1)
-    unseen = np.maximum(depth - len(short), 0) * overlap[len(short) - 1] / len(short)
-    agreement = (overlap + unseen) / depth
-    seen = (1 - persistence) * agreement @ persistence ** (depth - 1)
-    return min(1.0, float(seen + agreement[-1] * persistence ** len(long)))
+    extrapolated = np.maximum(depth - len(short), 0) * overlap[len(short) - 1] / len(short)
+    agreement = (overlap + extrapolated) / depth
+    within_lists = (1 - persistence) * agreement @ persistence ** (depth - 1)
+    return min(1.0, float(within_lists + agreement[-1] * persistence ** len(long)))
 
 
 def pair_distances(traces: NDArray[np.floating]) -> NDArray[np.float32]:

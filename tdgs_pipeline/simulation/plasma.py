@@ -90,5 +90,5 @@ def moving_source(rng: Generator, discharge: Discharge, points: np.ndarray, cent
     """The (N, T) view, at most one, of a small radiating region that wanders about `centre`, like a strike point."""
     steps = rng.standard_normal(KNOTS) + 1j * rng.standard_normal(KNOTS)
     path = centre + np.cumsum(steps) * log_uniform(rng, 0.005, 0.1)
-    seen = bump(np.abs(points[..., None] - path), rng.uniform(0.1, 0.35)).mean(axis=1)
-    return seen / max(seen.max(), 0.01) @ discharge.knot_weights
+    view = bump(np.abs(points[..., None] - path), rng.uniform(0.1, 0.35)).mean(axis=1)
+    return view / max(view.max(), 0.01) @ discharge.knot_weights
