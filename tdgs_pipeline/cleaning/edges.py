@@ -85,6 +85,15 @@ def _changes(values: Floats) -> Floats:
     return changes
 
 
+def _bridged(values: Floats) -> Floats:
+    """Each absent sample repeats the one before, so that the changes still add up to the level."""
+    absent = np.isnan(values)
+    if not absent.any():
+        return values
+    latest = np.maximum.accumulate(np.where(absent, 0, np.arange(values.shape[1])), axis=1)
+    return np.take_along_axis(values, latest, axis=1)
+
+
 def _local_scale(sizes: Floats) -> Floats:
     """From the larger of neighbouring blocks, so that the first samples of a burst do not count as leaps."""
     if len(sizes) < _BLOCK:
@@ -124,7 +133,7 @@ def step_place(values: Floats, size: float, earliest: int, latest: int) -> int:
 
     The means on both sides place it roughly. An oscillation blurs that, but can be foretold from the samples before.
     """
-    changes, count = _changes(values), values.shape[1]
+    changes, count = _changes(_bridged(values)), values.shape[1]
     fitted = slice(None, None, 1 + count // _FITTED_STEPS)
     changes = changes[0] - robust_weights(changes[:, fitted]) @ changes[1:]
     level = np.concatenate([[0], changes.cumsum()])

@@ -47,6 +47,8 @@ class Inquiry:
         self.jumps: list[int] = []
         self.leaps: list[int] = []
         self.disproved = False
+        if suspicion.is_proven:
+            self.add(suspicion.fault, suspicion.spans)
 
     def take_up(self, suspicion: Suspicion) -> None:
         self.suspicion, self.kind = suspicion, suspicion.fault

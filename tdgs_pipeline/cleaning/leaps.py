@@ -37,7 +37,8 @@ def find_spikes(inquiry: Inquiry) -> dict[int, bool]:
         spikes = is_spike & plain
     inquiry.add(Fault.SPIKES, closeup.spans_at(excursions[spikes].clip(0, len(closeup.raw))))
     lasting = plain
-    if inquiry.kind in (Fault.JUMP, Fault.GAIN, Fault.DROPOUT):
+    # Once the edges are known, the largest faint leap that is left is only noise.
+    if inquiry.kind in (Fault.JUMP, Fault.GAIN, Fault.DROPOUT) and not inquiry.suspicion.is_proven:
         top = sizes[~is_spike & faint].max(initial=0)
         lasting = plain | (faint & suspected & (sizes > 0.3 * top))
     sharp = (sizes > 15 * usual) & (sizes > 6 * partners)

@@ -26,11 +26,15 @@ _LONGEST_PAUSE = 3
 
 
 class Suspicion(NamedTuple):
-    """`spans` hold the main fault, and are empty if it cannot be located. In `certain` some fault lies for sure."""
+    """`spans` hold the main fault, and are empty if it cannot be located. In `certain` some fault lies for sure.
+
+    A suspicion `is_proven` once the samples have shown the fault and its edges.
+    """
 
     fault: Fault
     spans: Spans = NOWHERE
     certain: Spans = NOWHERE
+    is_proven: bool = False
 
 
 def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, bounds: Spans) -> dict[int, Suspicion]:
@@ -59,8 +63,11 @@ def suspicions(rows: NDArray[np.intp], survey: Survey, comparison: Comparison, b
 
 def in_light_of(brief: Mapping[Fault, Spans], suspicion: Suspicion | None) -> Suspicion:
     """With the faults that the samples have shown. In the bins any `brief` one looks like spikes, or like nothing."""
-    if suspicion is None or (suspicion.fault == Fault.SPIKES and brief and Fault.SPIKES not in brief):
-        return Suspicion(*next(iter(brief.items())))
+    if suspicion is None:
+        return Suspicion(Fault.SPIKES, brief[Fault.SPIKES])
+    if suspicion.fault == Fault.SPIKES and brief and Fault.SPIKES not in brief:
+        fault, spans = next(iter(brief.items()))
+        return Suspicion(fault, spans, is_proven=True)
     return suspicion
 
 

@@ -9,6 +9,7 @@ import torch
 
 from tdgs_pipeline import Fault, Shot, Verdict
 from tdgs_pipeline.cleaning.clean import examine
+from tdgs_pipeline.cleaning.edges import step_place
 from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.excerpt import runs
 from tdgs_pipeline.core.findings import union
@@ -108,6 +109,15 @@ def test_jumps_under_an_oscillation_of_their_own_size_are_placed():
     assert findings_of(signals, Fault.JUMP, [(8500, 20_000)])[0].steps == (9001, 12_345)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_absent_samples_do_not_move_a_jump_that_lies_in_the_noise(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(0, 1, (3, 6000))
+    values[0, 3200:] += 2
+    values[rng.random(values.shape) < 0.05] = np.nan
+    assert step_place(values, 2, 2000, 4000) == pytest.approx(3200, abs=8)
+
+
 def test_what_all_channels_do_is_no_second_fault():
     signals = profile(samples=3000)
     signals[:, 2000:] *= 1.6
@@ -180,14 +190,15 @@ def test_the_edge_of_a_dropout_is_a_jump_only_if_the_level_stays_off(onset, offs
     assert union(findings)[0] == ((900, 3000 if offset else 1500),)
 
 
-def test_a_brief_fault_that_the_bins_take_for_spikes_keeps_its_name_and_place():
+@pytest.mark.parametrize("fault", [Fault.NOISE, Fault.DROPOUT, Fault.STUCK])
+def test_a_brief_fault_that_the_bins_take_for_spikes_keeps_its_name_and_place(fault):
     signals, count = profile(samples=200_000), 12
-    spans = plant(signals[ROW], Fault.NOISE, 90_000, 90_600)
-    shot = Shot.from_array(signals[:count])
+    spans = plant(signals[ROW], fault, 90_000, 90_600)
+    shot = Shot.from_array((signals * 100).astype(np.int16))
     kinds, bins = torch.tensor([[9.0 * (kind == Fault.SPIKES) for kind in Fault]]), torch.full((1, 128), -5.0)
     bins[0, 100] = 5
     diagnosis = Diagnosis(lambda _: kinds, lambda _: bins)
     comparison = Comparison(np.zeros((count, count), np.float32), np.zeros(count, bool), diagnosis=diagnosis)
     verdicts = [Verdict.INCORRECT if row == ROW else Verdict.CORRECT for row in range(len(shot.channels))]
-    (finding,) = find_faults(shot, examine(shot), comparison, verdicts, {ROW}, {ROW: {Fault.NOISE: spans}})[ROW]
-    assert (finding.fault, finding.spans) == (Fault.NOISE, spans)
+    (finding,) = find_faults(shot, examine(shot), comparison, verdicts, {ROW}, {ROW: {fault: spans}})[ROW]
+    assert (finding.fault, finding.spans) == (fault, spans)
