@@ -2,32 +2,21 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
-
-_lock, _limits, _users = threading.Lock(), ExitStack(), 0
 
 
 @contextmanager
 def one_numpy_thread() -> Iterator[None]:
     """Our products in NumPy are small, and after each its threads would spin on the cores that PyTorch needs.
 
-    The limit holds for the whole process, so it is lifted when the last thread leaves.
+    The limit holds for the whole process, and only the thread that set it can lift it. So only the main thread sets it.
     """
-    global _users
-    with _lock:
-        if not _users:
-            _limits.enter_context(_numpy_pools().limit(limits=1))
-        _users += 1
-    try:
+    is_main = threading.current_thread() is threading.main_thread()
+    with _numpy_pools().limit(limits=1) if is_main else nullcontext():
         yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limits.close()
 
 
 @cache
