@@ -1,7 +1,9 @@
+import errno
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
+import h5py
 import pytest
 from hypothesis import settings
 
@@ -32,3 +34,16 @@ def tdgs_command(capsys):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(params=[errno.ENOLCK, errno.ENOSYS, 524])
+def hdf5_without_locks(request, monkeypatch):
+    """As on NFS, Lustre and Cray file systems. Files can still be made, so that a test can set itself up."""
+    opened = h5py.File.__init__
+
+    def without_flock(file, name, mode="r", *args, locking=None, **options):
+        if mode == "r" and locking is not False and isinstance(name, str | Path):
+            raise OSError(request.param, "Unable to synchronously open file (unable to lock file)")
+        opened(file, name, mode, *args, locking=locking, **options)
+
+    monkeypatch.setattr(h5py.File, "__init__", without_flock)

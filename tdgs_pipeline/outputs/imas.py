@@ -113,7 +113,7 @@ def _copy_hdf5(imas: Any, entry: Path, by_ids: dict[str, list[_Judged]], copy: P
     for name in (IMAS_MASTER, *(f"{stored}.h5" for stored in by_ids)):
         shutil.copyfile(entry / name, stand_in / name)
     notes = _put(imas, stand_in, by_ids, copy)
-    with unlocked(entry / IMAS_MASTER) as old, h5py.File(copy / IMAS_MASTER, "a") as new:
+    with unlocked(entry / IMAS_MASTER) as old, h5py.File(copy / IMAS_MASTER, "a", locking=False) as new:
         for stored in set(old) - set(new):
             if (entry / f"{stored}.h5").exists():
                 shutil.copyfile(entry / f"{stored}.h5", copy / f"{stored}.h5")

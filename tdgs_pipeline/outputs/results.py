@@ -16,6 +16,7 @@ from tdgs_pipeline.core.verdict import Fault, Verdict
 from tdgs_pipeline.outputs.hdf5 import add_attributes, add_datasets, as_stored_text, new_hdf5
 from tdgs_pipeline.outputs.validity import write_validity
 from tdgs_pipeline.reading.contents import OUTPUT_MARK
+from tdgs_pipeline.reading.formats.links import open_for_reading
 
 FORMAT = 2
 _KIND = "result"
@@ -52,7 +53,7 @@ def read_result(path: Path | str) -> Result:
         If the file is not a result, is damaged, or has a newer format.
     """
     try:
-        with h5py.File(path, "r") as file:
+        with open_for_reading(Path(path)) as file:
             if str(file.attrs.get(OUTPUT_MARK)) != _KIND:
                 raise InputError(f"{path}: is not a result file. Those lie in the `results` folder of --out.")
             if file.attrs["format"] > FORMAT:

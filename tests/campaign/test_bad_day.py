@@ -94,6 +94,12 @@ def test_runs_take_turns_where_flock_fails(shots, out, monkeypatch, number):
     assert not Folder(out).has_judging_runs()
 
 
+@pytest.mark.usefixtures("hdf5_without_locks")
+def test_results_are_read_again_where_flock_fails(shots, out):
+    campaign = tdgs.clean_files(shots, out=out, write=["mask", "repaired"], report=True, jobs=1)
+    assert (campaign.failures, len(list(out.glob("mask/*"))), tdgs.clean_files(shots, out=out).resumed) == ([], 4, 4)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGTERM to handle")
 def test_sigterm_leaves_a_csv_of_what_was_finished(stalled_clean, shots, out, csv_rows):
     run = stalled_clean(shots, "--out", out, "--jobs", 1)

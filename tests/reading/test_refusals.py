@@ -1,6 +1,5 @@
 """Damaged, locked and oversized files get one line each."""
 
-import errno
 import fcntl
 import os
 import re
@@ -117,18 +116,9 @@ def test_a_zip_archive_that_is_no_npz_file(tmp_path):
         read_shots(tmp_path / "shot.zarr.zip")
 
 
-@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS, 524])
-def test_a_file_system_without_locks(tmp_path, monkeypatch, number):
-    path, opened = plain(tmp_path / "a.h5"), h5py.File.__init__
-
-    def without_flock(file, name, *args, locking=None, **options):
-        if locking is not False:
-            raise OSError(number, f"Unable to synchronously open file (unable to lock file, errno = {number})")
-        opened(file, name, *args, locking=locking, **options)
-
-    monkeypatch.setattr(h5py.File, "__init__", without_flock)
-
-    np.testing.assert_array_equal(only_shot(path).read(), noise(4, 200))
+@pytest.mark.usefixtures("hdf5_without_locks")
+def test_a_file_system_without_locks(tmp_path):
+    np.testing.assert_array_equal(only_shot(plain(tmp_path / "a.h5")).read(), noise(4, 200))
 
 
 WRITER = """
