@@ -141,6 +141,8 @@ def _clean(
 ) -> Pipeline:
     pipeline, folder = Pipeline(store, workers, teller, request), store.folder
     teller.campaign.inputs += len(inputs)
+    if request.known:
+        request.known.refresh()
     with ExitStack() as leaving:
         if folder:
             verdicts = VerdictsCsv(folder, force)

@@ -1,20 +1,14 @@
 """Waiting for shots to appear in folders, and for their files to be complete."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
-from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
-from watchdog.observers.polling import PollingObserver
-
+from tdgs_pipeline.campaign.changes import Changes
 from tdgs_pipeline.campaign.folder import Folder
-from tdgs_pipeline.core.errors import UsageError
+from tdgs_pipeline.core.errors import InputError, UsageError
 from tdgs_pipeline.core.interrupts import interruptible
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.reading.formats.opening import SUFFIXES, is_pattern, is_store
@@ -23,7 +17,6 @@ from tdgs_pipeline.reading.search import find_inputs
 from tdgs_pipeline.reading.shots import is_skipped
 
 TICK_S = 0.1
-POLL_S = 0.4
 # How long an input must stay unchanged before it is judged, and before it is reported as bad.
 QUIET_S, QUIET_IF_BAD_S = 0.6, 5.0
 OLD_S = 60.0
@@ -37,42 +30,14 @@ class _Pending:
     quiet_s: float = QUIET_S
 
 
-class _Changes(events.FileSystemEventHandler):
-    """The paths that one observer has seen change. Linux also tells which files a program is still writing."""
-
-    def __init__(self, changed: SimpleQueue[Path]) -> None:
-        self._changed = changed
-        self._open: set[Path] = set()
-        self.being_written: set[Path] = set()
-
-    def on_any_event(self, event: events.FileSystemEvent) -> None:
-        path = Path(os.fsdecode(event.dest_path or event.src_path))
-        match event:
-            case events.FileOpenedEvent():
-                self._open.add(path)
-            case events.FileClosedNoWriteEvent():
-                self._open.discard(path)
-            case events.FileClosedEvent() | events.FileDeletedEvent():
-                self._open.discard(path)
-                self.being_written.discard(path)
-            case events.FileSystemEvent(is_directory=False):
-                if path in self._open:
-                    self.being_written.add(path)
-                self._changed.put(path)
-
-
 class Watcher:
-    """The system signals a change at once, but not one made by another host. So the folders are polled as well."""
-
     def __init__(self, paths: Sequence[str], reading: Reading, out: Folder) -> None:
-        self._paths, self._reading, self._out = paths, reading, out
+        self._reading, self._out = reading, out
         self._roots = [Path(path) for path in paths]
         for root in self._roots:
             if not root.is_dir() or is_store(root):
                 raise UsageError(f"`watch=True` takes folders in which shots will appear, and {root} is none.")
-        self._observers: list[BaseObserver] = []
-        self._changed: SimpleQueue[Path] = SimpleQueue()
-        self._signalled = _Changes(self._changed)
+        self._changes = Changes(self._roots)
         self._pending: dict[str, _Pending] = {}
         self._handled: dict[str, str | None] = {}
 
@@ -83,45 +48,23 @@ class Watcher:
             old = [source for source in found if _age_s(source) > OLD_S]
             self._handled = {source.identity: source.stamp() for source in old}
             clean(old)
-            self._start_observers()
-            found = find_inputs(self._paths, self._reading).inputs
-            self._consider(source for source in found if source.stamp() != self._handled.get(source.identity))
             while True:
                 with interruptible():
-                    self._consider(filter(None, map(self._input_at, self._changed_paths())))
+                    self._consider(self._changed_inputs())
                     complete = self._complete()
                 if complete:
                     clean(complete)
 
     def close(self) -> None:
-        for observer in self._observers:
-            observer.stop()
+        self._changes.close()
 
-    def _start_observers(self) -> None:
-        started = time.monotonic()
-        for root in self._roots:
-            for folder, _, names in os.walk(root):
-                for name in names:
-                    os.path.exists(Path(folder, name))  # noqa: PTH110
-        # Polling takes at most about a fifth of the time.
-        interval_s = max(POLL_S, 10 * (time.monotonic() - started))
-        self._start(PollingObserver(timeout=interval_s), _Changes(self._changed))
-        with suppress(OSError):  # The system may have no watches left.
-            self._start(Observer(), self._signalled)
-
-    def _start(self, observer: BaseObserver, changes: _Changes) -> None:
-        self._observers.append(observer)
-        for root in self._roots:
-            observer.schedule(changes, str(root), recursive=True)
-        observer.start()
-
-    def _changed_paths(self) -> set[Path]:
+    def _changed_inputs(self) -> list[Input]:
         time.sleep(TICK_S)
-        paths = set()
-        with suppress(Empty):
-            while True:
-                paths.add(self._changed.get_nowait())
-        return paths
+        changed = list(filter(None, map(self._input_at, self._changes.paths())))
+        for root in self._changes.renew():
+            with suppress(InputError, OSError):  # It is gone again, and will be searched when it is back.
+                changed += find_inputs(root, self._reading).inputs
+        return changed
 
     def _input_at(self, path: Path) -> Input | None:
         """The input that a search would find at, or above, a path."""
@@ -158,7 +101,7 @@ class Watcher:
         return complete
 
     def _quiet_needed(self, source: Input, quiet_s: float) -> float:
-        if quiet_s < OLD_S and any(path.is_relative_to(source.address) for path in set(self._signalled.being_written)):
+        if quiet_s < OLD_S and self._changes.is_being_written(Path(source.address)):
             return quiet_s + TICK_S
         try:
             contents = source.open(self._reading)

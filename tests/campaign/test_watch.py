@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -6,10 +7,10 @@ import sys
 import pytest
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.campaign import watch
+from tdgs_pipeline.campaign import changes, watch
 
 
-class Silent(watch.Observer):
+class Silent(changes.Observer):
     """As on a network file system, which signals nothing."""
 
     def schedule(self, *_, **__):
@@ -19,22 +20,22 @@ class Silent(watch.Observer):
 @pytest.fixture
 def watched(shots, monkeypatch):
     """Watch the shots, and take one step of a script at each tick. Returns what was told after each step."""
-    for name in ("TICK_S", "POLL_S", "QUIET_S"):
-        monkeypatch.setattr(watch, name, 0.02)
+    for module, name in ((watch, "TICK_S"), (watch, "QUIET_S"), (changes, "POLL_S")):
+        monkeypatch.setattr(module, name, 0.02)
 
     def run(script, **options):
         told = []
-        steps, changed_paths = script(told), watch.Watcher._changed_paths
+        steps, changed_inputs = script(told), watch.Watcher._changed_inputs
 
         def tick(watcher):
             if next(steps, "end") == "end":
                 raise KeyboardInterrupt
-            return changed_paths(watcher)
+            return changed_inputs(watcher)
 
         def each(outcome, _):
             told.extend([*(result.shot for result in outcome.results), *outcome.errors])
 
-        monkeypatch.setattr(watch.Watcher, "_changed_paths", tick)
+        monkeypatch.setattr(watch.Watcher, "_changed_inputs", tick)
         tdgs.clean_files(shots, watch=True, each=each, **options)
         return told
 
@@ -49,9 +50,9 @@ def until(told, count):
     pytest.fail(f"only {told}")
 
 
-@pytest.mark.parametrize("observer", [watch.Observer, Silent])
+@pytest.mark.parametrize("observer", [changes.Observer, Silent])
 def test_each_shot_is_told_once_when_it_is_complete(watched, shots, write_shot, tmp_path, monkeypatch, observer):
-    monkeypatch.setattr(watch, "Observer", observer)
+    monkeypatch.setattr(changes, "Observer", observer)
     monkeypatch.setattr(watch, "QUIET_IF_BAD_S", 1e6)
     whole = write_shot(tmp_path / "whole.h5").read_bytes()
 
@@ -70,9 +71,48 @@ def test_each_shot_is_told_once_when_it_is_complete(watched, shots, write_shot, 
     assert watched(script, out=shots / "out", write="mask") == ["100", "101", "102", "103", "106", "104", "105"]
 
 
+@pytest.mark.parametrize("observer", [changes.Observer, Silent])
+def test_a_folder_that_is_replaced_is_watched_again(watched, shots, write_shot, tmp_path, monkeypatch, observer):
+    monkeypatch.setattr(changes, "Observer", observer)
+
+    def script(told):
+        yield from until(told, 4)
+        shots.rename(tmp_path / "yesterday")
+        yield from range(5)
+        write_shot(shots / "104.h5")
+        yield from until(told, 5)
+        shutil.rmtree(shots)
+        shots.mkdir()
+        yield from range(5)
+        write_shot(shots / "105.h5")
+        yield from until(told, 6)
+
+    with pytest.warns(tdgs.TdgsWarning, match="shots: is gone"):
+        assert watched(script)[4:] == ["104", "105"]
+
+
+def test_the_list_is_obeyed_as_it_is_edited(watched, shots, write_shot, tmp_path, out, csv_rows):
+    known = tmp_path / "known.csv"
+    known.write_text("shot,channel,label\n100,ch8,noise\n")
+
+    def script(told):
+        yield from until(told, 4)
+        known.write_text("shot,channel,label\n103-200,ch7,noise\n")
+        write_shot(shots / "104.h5")
+        yield from until(told, 5)
+        known.write_text("shot,chan")
+        write_shot(shots / "105.h5")
+        yield from until(told, 6)
+
+    with pytest.warns(tdgs.TdgsWarning, match="as it was before.*known.csv"):
+        watched(script, known=known, out=out)
+    listed = [(row["shot"], row["channel"]) for row in csv_rows() if row["basis"] == "list"]
+    assert listed == [("103", "ch7"), ("104", "ch7"), ("105", "ch7")]
+
+
 def test_a_bad_file_is_told_once_and_a_locked_one_waits(watched, shots, write_shot, monkeypatch):
     monkeypatch.setattr(watch, "QUIET_IF_BAD_S", 0.05)
-    monkeypatch.setattr(watch, "Observer", Silent)
+    monkeypatch.setattr(changes, "Observer", Silent)
 
     def script(told):
         yield from until(told, 4)
