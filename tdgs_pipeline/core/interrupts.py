@@ -4,6 +4,8 @@ An exception from a signal handler can arrive between any two lines. There a lib
 as `zipfile` does, or lose it, as a finaliser does. So it is held, and raised only within `interruptible` blocks.
 """
 
+import multiprocessing
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -50,6 +52,17 @@ def allow_interrupt() -> None:
     if interrupt := _state.held:
         _state.held = None
         raise interrupt from None
+
+
+def end_with_parent(*_: object) -> None:
+    """For a worker process, which would otherwise wait for ever after its run is killed."""
+    threading.Thread(target=_exit_after_parent, daemon=True).start()
+
+
+def _exit_after_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _hold(handler: Callable[..., object], *arguments: object) -> None:

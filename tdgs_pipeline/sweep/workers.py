@@ -1,10 +1,8 @@
 """Running tasks here, in local processes or on a cluster, and surviving those that crash their worker."""
 
 import multiprocessing
-import os
 import signal
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -15,7 +13,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from tdgs_pipeline.core.errors import UsageError
-from tdgs_pipeline.core.interrupts import allow_interrupt, interruptible
+from tdgs_pipeline.core.interrupts import allow_interrupt, end_with_parent, holding_interrupts, interruptible
 
 MAX_DEFAULT_JOBS = 16
 MIN_TASKS_FOR_JOBS = 8
@@ -147,12 +145,14 @@ class Processes:
         return self._jobs
 
     def submit(self, tasks: Sequence[Task]) -> Batch:
-        try:
-            return self._executor.submit(_run_batch, tasks)
-        except BrokenProcessPool:
-            self._executor.shutdown(cancel_futures=True)
-            self._executor = self._new_executor()
-            return self._executor.submit(_run_batch, tasks)
+        # This may fork, and Python discards an exception that arrives in its hooks around a fork.
+        with holding_interrupts():
+            try:
+                return self._executor.submit(_run_batch, tasks)
+            except BrokenProcessPool:
+                self._executor.shutdown(cancel_futures=True)
+                self._executor = self._new_executor()
+                return self._executor.submit(_run_batch, tasks)
 
     def collect(self, batch: Batch) -> list[Any] | None:
         try:
@@ -172,19 +172,12 @@ _shared: Any = None
 
 def _start_worker(shared: Any) -> None:
     global _shared
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.SIG_DFL)  # These end a worker without a traceback.
+    end_with_parent()
     _shared = shared
     torch.set_num_threads(1)
     threadpool_limits(1)
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.SIG_DFL)  # These end a worker without a traceback.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """The pool's workers would otherwise wait for ever after a `kill -9` of the run."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _run_batch(tasks: Sequence[Task]) -> list[Any]:

@@ -22,6 +22,7 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from tdgs_pipeline.core.errors import SettingsError
+from tdgs_pipeline.core.interrupts import end_with_parent
 from tdgs_pipeline.similarity.model import Classifier, Model
 from tdgs_pipeline.training.checkpoints import Checkpoints
 from tdgs_pipeline.training.losses import losses
@@ -94,7 +95,9 @@ class Fitting:
 
     def _batches(self, finished: int, rank: int) -> Iterator[dict[str, NDArray[Any]]]:
         batches = Round(self.draw_shot, self.model.architecture, self.settings, (self.seed, finished, rank))
-        yield from DataLoader(batches, batch_size=None, num_workers=self.settings.workers, collate_fn=_as_arrays)
+        yield from DataLoader(
+            batches, None, num_workers=self.settings.workers, collate_fn=_as_arrays, worker_init_fn=end_with_parent
+        )
 
 
 class _Objective(nn.Module):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from tdgs_pipeline.core.errors import SettingsError
 from tdgs_pipeline.core.settings import OperatingPoint, Settings, read_yaml
 from tdgs_pipeline.similarity.model import Architecture
 from tdgs_pipeline.training.checkpoints import KEPT_ROUNDS
@@ -36,6 +37,9 @@ def load_settings(config: TrainingSettings | Path | str | None = None) -> Traini
     if isinstance(config, TrainingSettings):
         return config
     path = Path(config or "default")
-    if not path.is_file() and path.name == str(path) and (CONFIGS / f"{path}.yaml").is_file():
-        path = CONFIGS / f"{path}.yaml"
+    if not path.is_file() and path.stem == str(path):
+        packaged = {each.stem: each for each in sorted(CONFIGS.glob("*.yaml"))}
+        if path.stem not in packaged:
+            raise SettingsError(f"{path}: is neither a file nor one of the packaged configs: {', '.join(packaged)}.")
+        path = packaged[path.stem]
     return TrainingSettings.from_yaml(path, defaults=read_yaml(CONFIGS / "default.yaml"))

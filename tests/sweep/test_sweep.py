@@ -60,3 +60,11 @@ def test_an_array_that_kills_its_worker_fails_alone(inputs):
 def test_an_input_that_changes_while_it_is_read_fails(inputs):
     (swept,) = sweep(inputs[-1:], Reading(), lambda array: os.utime(inputs[-1].path, (1, 1)))
     assert (swept.values, "changed while" in swept.failures[0].message) == ([], True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_ctrl_c_at_the_moment_of_a_fork_is_not_lost(inputs):
+    signals = [signal.SIGINT]
+    os.register_at_fork(after_in_parent=lambda: signals and signal.raise_signal(signals.pop()))
+    with pytest.raises(KeyboardInterrupt):
+        list(sweep(inputs[2:], Reading(), crash, jobs=2))

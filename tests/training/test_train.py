@@ -1,10 +1,12 @@
 import gc
 import subprocess
 import sys
+import time
 import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from scipy.io import savemat
@@ -248,6 +250,11 @@ def test_a_bad_config_gets_one_line(tdgs_command, folder, text, cause):
     assert cause in run.err
 
 
+def test_a_mistyped_config_is_told_the_packaged_ones():
+    with pytest.raises(tdgs.SettingsError, match=r"distance: is neither a file nor .*default, distances"):
+        load_settings("distance")
+
+
 def command_in_a_process(folder, config, **options):
     (folder / "config.yaml").write_text(f"steps_per_round: 2\nchannels_per_step: 64\n{config}")
     call = ["train", "--config", "config.yaml", "--out", "m"]
@@ -256,9 +263,12 @@ def command_in_a_process(folder, config, **options):
 
 
 def test_a_terminated_run_fails_and_leaves_its_checkpoints(tmp_path):
-    with command_in_a_process(tmp_path, "rounds: 9999\nworkers: 0") as run:
+    with command_in_a_process(tmp_path, "rounds: 9999\nworkers: 1") as run:
         assert run.stderr.readline().startswith("round 1 of 9999")
+        while not psutil.Process(run.pid).children():
+            time.sleep(0.001)
         run.terminate()
+        run.communicate(timeout=60)  # The pipe closes when the worker has ended too.
     assert run.returncode != 0
     assert (list(tmp_path.glob("m.checkpoints/round-*")) != [], (tmp_path / "m").exists()) == (True, False)
 
