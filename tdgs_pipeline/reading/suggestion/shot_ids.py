@@ -18,7 +18,7 @@ _KEYS = [stem + end for stem in ("shot", "pulse", "discharge") for end in ("", "
 _IN_IMAS = ("dataset_description/data_entry/pulse", "summary/pulse")
 _CALLED_SHOT = re.compile(r"(?:shot|pulse|discharge)[ _#-]?([0-9]+)", re.IGNORECASE)
 _DAY = r"(?:19|20)\d\d[-_]?(?:0[1-9]|1[0-2])[-_]?[0-3]\d"
-_DAY_AND_PROGRAM = re.compile(r"(?<!\d)20\d{6}\.\d{3}(?!\d)")
+_DAY_AND_PROGRAM = re.compile(r"(?<!\d)20\d{6}\.\d{1,3}(?!\d)")
 # Dates, versions, and numbers with a unit count no shots.
 _NOT_IDS = re.compile(rf"(?<!\d){_DAY}(?!\d)|(?<![a-z])(?:v|ver|rev)\d+|\d+(?:[kmg]?hz|[mun]s)(?![a-z])", re.IGNORECASE)
 _SHOT_FOLDER = re.compile(rf"(?!(?:19|20)\d\d$|{_DAY}$)([0-9]{{4,}})|{_CALLED_SHOT.pattern}", re.IGNORECASE)
@@ -82,9 +82,10 @@ def shot_id(home: str, catalogue: Catalogue, reading: Reading) -> str:
 
 def _long_number(name: str) -> str:
     """The number that is called a shot, or else the longest of four digits or more."""
-    if found := _DAY_AND_PROGRAM.findall(name) or _CALLED_SHOT.findall(name):
-        return str(found[-1])
-    return max(re.findall(r"[0-9]{4,}", _NOT_IDS.sub("", name))[::-1], key=len, default="")
+    longest = max(re.findall(r"[0-9]{4,}", _NOT_IDS.sub("", name))[::-1], key=len, default="")
+    # With fewer than three digits, what follows a day may be a version of the shot that is named beside it.
+    programs = [found for found in _DAY_AND_PROGRAM.findall(name) if found[-4] == "." or not longest]
+    return str((programs or _CALLED_SHOT.findall(name) or [longest])[-1])
 
 
 def _stored_id(scope: str, catalogue: Catalogue) -> str:
