@@ -24,7 +24,7 @@ from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.outputs.results import read_result
 from tdgs_pipeline.outputs.verdicts import Record, as_record
 from tdgs_pipeline.reading.formats.opening import is_pattern
-from tdgs_pipeline.reading.inputs import Input, digest
+from tdgs_pipeline.reading.inputs import Input, LocalInput, digest
 from tdgs_pipeline.sweep.parts import Listing
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -219,7 +219,7 @@ class Store:
         """Results of the same data at an address that is gone. Their files stay."""
         twins = (twin for names in listing.arrays for twin in twins_of(source.identity, *names, listing.content_mark))
         found = ledger.twins(twins).items()
-        moved = [key for key, receipt in found if receipt.file != source.identity and _is_gone(receipt.file)]
+        moved = [key for key, receipt in found if receipt.file != source.identity and _has_moved(receipt.file)]
         for key in moved:
             ledger.remove(key)
         return moved
@@ -297,6 +297,11 @@ def _results_in(folder: Folder) -> Iterator[tuple[Result, dict[str, Any]]]:
         with h5py.File(path, "r", locking=False) as file:
             provenance = json.loads(file.attrs["provenance"])
         yield result, provenance
+
+
+def _has_moved(file: str) -> bool:
+    """A link that was left in its folder's place does not keep it there."""
+    return _is_gone(file) or (Path(file).is_absolute() and LocalInput(file).identity != file)
 
 
 def _is_gone(file: str) -> bool:

@@ -158,6 +158,13 @@ def test_a_moved_archive_is_shown_once_and_loses_no_result(shots, out, csv_rows,
     assert len(list(out.glob("results/*"))) == 7
 
 
+def test_a_link_left_in_place_of_a_moved_archive_doubles_no_shot(shots, out, csv_rows):
+    tdgs.clean_files(shots, out=out)
+    shots.symlink_to(shots.rename(shots.with_name("moved")))
+    tdgs.clean_files(shots, out=out)
+    assert [row["shot"] for row in csv_rows()[::8]] == ["100", "101", "102", "103"]
+
+
 def test_another_instruments_shot_does_not_hide_one_that_was_deleted(write_shot, tmp_path, out, csv_rows):
     for dead, instrument in enumerate(["ece", "sxr"]):
         tdgs.clean_files(write_shot(tmp_path / instrument / "501.h5", dead), out=out)
