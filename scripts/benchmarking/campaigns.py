@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import h5py
 
@@ -75,12 +75,17 @@ def history_cost(bench: Workbench) -> Iterator[dict]:
     """`tdgs clean --out` on 2,000 shots, with and without history"""
     for size in (SMALL, SHORT):
         shots = bench.campaign(2000, size)
-        alone, default = (run_tdgs("clean", shots, "--out", bench.fresh_path(), *flag) for flag in (["--alone"], []))
+        # A shared machine's speed drifts by more than history costs, so the two take turns, each going first twice.
+        times: dict[bool, list[float]] = {True: [], False: []}
+        for alone in (True, False, False, True) * 2:
+            times[alone].append(run_tdgs("clean", shots, "--out", bench.fresh_path(), *["--alone"] * alone).seconds)
+        added = [with_history / alone - 1 for alone, with_history in zip(times[True], times[False], strict=True)]
         yield {
             "Shot": f"{size[0]} x {size[1]:,}",
-            "`--alone`": duration(alone.seconds),
-            "With history": duration(default.seconds),
-            "Added": f"{default.seconds / alone.seconds - 1:.0%}",
+            "`--alone`": duration(mean(times[True])),
+            "With history": duration(mean(times[False])),
+            "Added": f"{sum(times[False]) / sum(times[True]) - 1:.0%}",
+            "In each turn": ", ".join(f"{share:.0%}" for share in added),
         }
 
 
