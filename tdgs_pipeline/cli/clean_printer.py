@@ -13,7 +13,7 @@ from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.outputs.verdicts import as_record
 
 _HEADER = ("#", "channel", "verdict", "score", "fault")
-_BASES = {"shot": "", "history": " (from earlier shots)", "list": " (from the known list)"}
+_BASES = {"shot": "", "history": " (from earlier shots)", "list": " (from the laboratory's list)"}
 _LISTED_EVENTS = 12
 
 

@@ -74,7 +74,7 @@ def choice_text(choice: "Choice") -> str:
     return "\n\n".join(
         [
             f"Preferring {fear}, with {preference.describe_floors()}. The {basis} decide.",
-            _options(f"Ranking on the {counted(choice.shots, 'shot')} of the search", choice.ranking, choice),
+            _options(f"Ranking on the {counted(choice.shots, 'shot')} that the search saw", choice.ranking, choice),
             _options(front_title, front, choice)
             + f"\n  Rank-biased overlap with the other ranking, measured or closed-form: {choice.rank_agreement:.2f}"
             " (1 is the same order).",

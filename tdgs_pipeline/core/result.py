@@ -174,7 +174,7 @@ class Result:
 
     def require_source(self) -> Shot:
         if self.source is None:
-            raise InputError("This result was read from a file and holds no samples. Clean the shot again.")
+            raise InputError("This result holds no samples, as is so for one from a file or a monitor. Clean the shot.")
         return self.source
 
     def describe_fault(self, channel: int) -> str:
