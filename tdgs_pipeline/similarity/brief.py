@@ -5,7 +5,7 @@ Whatever the plasma does, however local, leaves a trace in a second channel, and
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tdgs_pipeline.core.excerpt import Excerpt, joined, on_host, runs
 from tdgs_pipeline.core.findings import Span, merged
 from tdgs_pipeline.core.verdict import Fault
-from tdgs_pipeline.similarity.cells import BINS, Cells
+from tdgs_pipeline.similarity.cells import BINS, Cells, CellTable
 
 BriefFaults = dict[int, dict[Fault, tuple[Span, ...]]]
 Floats = NDArray[np.float64]
@@ -29,6 +29,7 @@ _SURPRISE = 30
 # In mean steps, of which normal noise exceeds five once in 15,000 samples.
 _ABRUPT, _TRACE = 8, 4.5
 _NOISIER = 2.5
+_MOST_OF_THE_WAY, _SHORTEST_LAPSE, _EDGE = 0.6, 32, 16
 # Of a channel's range: a smaller spike or dropout harms no analysis.
 _SMALLEST_HEIGHT = 0.1
 _MOST_LEADS, _MOST_FALSE_LEADS, _FEW_LEADS = 256, 5, 3
@@ -61,7 +62,8 @@ def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) ->
         digit = np.fmin.reduce(table.travel[chosen] / table.changes[chosen], axis=1, keepdims=True)
         step, leap = table.travel[chosen] / steps, table.leap[chosen]
         unrest = _unrest(step, leap, digit, cells.widths, past)
-        strength = np.fmax(_lone(unrest), _lone(_crest(step, leap, digit, steps)))
+        sudden = np.fmax(_crest(step, leap, digit, steps), _sag(table, chosen, digit))
+        strength = np.fmax(_lone(unrest), _lone(sudden))
         repeats = steps - table.changes[chosen]
         if repeats.max() >= _SHORTEST_HOLD / 2:
             # A real burst may be strong, but it is never still.
@@ -87,6 +89,18 @@ def _crest(step: Floats, leap: Floats, digit: Floats, steps: Floats) -> Floats:
     nearby = np.fmax(step - 2 * leap / steps, digit)
     nearby[:, 1:-1] = np.fmax(nearby[:, 1:-1], np.minimum(step[:, :-2], step[:, 2:]))
     return (leap / nearby - _TRACE) / (1.25 * _ABRUPT - _TRACE)
+
+
+def _sag(table: CellTable, rows: NDArray[np.intp] | slice, digit: Floats) -> Floats:
+    """Above 1 where a signal that kept clear of zero leaps most of the way to it, which noise may hide in the steps."""
+    counts = table.finite[rows]
+    least = _MOST_OF_THE_WAY * np.abs(table.total[rows]) / np.where(counts >= 2 * _SHORTEST_LAPSE, counts, np.nan)
+    clearance, leap = np.maximum(-table.negated_low[rows], -table.high[rows]), table.leap[rows]
+    sag, before, after = np.zeros_like(least), np.s_[:, :-1], np.s_[:, 1:]
+    for here, beside in ((after, before), (before, after)):
+        fall = np.minimum(clearance[beside] - clearance[here], leap[here])
+        sag[here] += 2 * ((fall > np.maximum(least[beside], 2.5 * digit)) & (clearance[beside] > 0))
+    return sag
 
 
 def _lone(unrest: Floats) -> Floats:
@@ -139,17 +153,15 @@ def _leads(
 def follow(leads: Iterable[Lead], excerpt: Excerpt, flagged: Container[int] = ()) -> BriefFaults:
     """The faults that the samples confirm, with spans in the record.
 
-    A row that is `flagged` already and has many leads is left to the classifier, whose bins show that well.
+    Of a row that is `flagged` already only the strongest leads are followed: the bins show many faults well.
     """
     by_row: dict[int, list[Lead]] = defaultdict(list)
     for lead in leads:
         by_row[lead.row].append(lead)
     faults: BriefFaults = {}
     for row, row_leads in by_row.items():
-        if row in flagged and len(row_leads) > _FEW_LEADS:
-            continue
         spans, false_leads = defaultdict(list), 0
-        for lead in row_leads:
+        for lead in row_leads[: _FEW_LEADS if row in flagged else None]:
             # One leap may be the edge of many kinds of fault, which the classifier tells apart if it sees them.
             found = [each for each in _examine(lead, excerpt) if row not in flagged or each[0] is not Fault.JUMP]
             for fault, span in found:
@@ -173,8 +185,8 @@ def _examine(lead: Lead, excerpt: Excerpt) -> Iterator[tuple[Fault, Span]]:
         found = list(_holds(read(lead.row), lead))
         if not found:
             trace = _bridged(read(lead.row))
-            for fault, span in _noise(trace) or _excursions(trace, lead.extent):
-                shows = _is_noisier if fault is Fault.NOISE else _leaps_too
+            for fault, span in _noise(trace) or _excursions(trace, lead.extent) or _lapse(trace, lead.extent):
+                shows = partial(_is_noisier, trace) if fault is Fault.NOISE else _leaps_too
                 if not any(shows(_bridged(read(witness)), span) for witness in lead.witnesses):
                     found.append((fault, span))
     for fault, (start, stop) in found:
@@ -221,7 +233,9 @@ def _noise(trace: Floats) -> list[tuple[Fault, Span]]:
     """A stretch of steady, white noise. A burst of the plasma's swells or decays, and an oscillation is smooth."""
     changes = np.diff(trace)
     steps = np.abs(changes)
-    calm = min(steps[:_CONTEXT].mean(), steps[-_CONTEXT:].mean())
+    # Beside loud noise, the signal's own livelier times must not be taken for a part of it.
+    peak = np.convolve(steps, np.full(_SHORTEST_NOISE, 1 / _SHORTEST_NOISE), "same").max()
+    calm = max(min(steps[:_CONTEXT].mean(), steps[-_CONTEXT:].mean()), peak / 10)
     if not calm > 0:
         return []
     start, stop = _best_stretch(np.minimum(steps / calm, 6) - 1.7)
@@ -257,11 +271,29 @@ def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
         elif following and _returns(trace, steps, before, following[1], extent):
             inside = np.abs(trace[arrived : following[0] + 1])
             flanks = trace[max(0, before - _CONTEXT) : before + 1], trace[following[1] :][:_CONTEXT]
-            if np.quantile(inside, 0.9) < 0.5 * min(abs(np.median(flank)) for flank in flanks):
+            if np.quantile(inside, 0.9) < 0.5 * min(np.median(np.abs(flank)) for flank in flanks):
                 found.append((Fault.DROPOUT, (before + 1, following[1])))
     if len(leaps) == 1 and _stays(trace, steps, leaps[0][0], leaps[0][1], extent):
         found.append((Fault.JUMP, (leaps[0][0] + 1, leaps[0][1])))
     return found
+
+
+def _lapse(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
+    """A dropout in a signal so noisy that its edges show in the level, but not in any one step."""
+    level = min(np.median(trace[:_CONTEXT]), np.median(trace[-_CONTEXT:]), key=abs)
+    if not abs(level) > _SMALLEST_HEIGHT * extent:
+        return []
+    shares = trace / level
+    start, stop = _best_stretch(0.5 - shares)
+    if stop - start < _SHORTEST_LAPSE or min(start, len(trace) - stop) < _CONTEXT:
+        return []
+    # An oscillation or a crash is level neither within nor beside its dip.
+    within, before, after = (
+        np.convolve(part, np.full(_EDGE, 1 / _EDGE), "valid")
+        for part in (shares[start:stop], shares[start - _CONTEXT : start], shares[stop : stop + _CONTEXT])
+    )
+    is_level = np.abs(within).max() < 0.35 and np.abs(np.concatenate([before, after]) - 1).max() < 0.35
+    return [(Fault.DROPOUT, (start, stop))] if is_level and abs(within.mean()) < 0.15 else []
 
 
 def _stays(trace: Floats, steps: Floats, before: int, after: int, extent: float) -> bool:
@@ -287,11 +319,16 @@ def _returns(trace: Floats, steps: Floats, before: int, after: int, extent: floa
     return bool(is_large and height > 3.5 * tail and shift < _TRACE * usual + 0.03 * height)
 
 
-def _is_noisier(witness: Floats, span: Span) -> bool:
-    steps, (start, stop) = np.abs(np.diff(witness)), span
+def _is_noisier(trace: Floats, witness: Floats, span: Span) -> bool:
+    """Beyond chance, and by more the louder the `trace` has become."""
+    least = max(1.2 + 4 / np.sqrt(span[1] - span[0]), _loudness(trace, span) ** 0.125)
+    return bool(_loudness(witness, span) > least)
+
+
+def _loudness(trace: Floats, span: Span) -> float:
+    steps, (start, stop) = np.abs(np.diff(trace)), span
     sides = _sides(steps, start, stop)
-    usual = np.concatenate(sides).mean() if sides else 0
-    return bool(steps[start : stop - 1].mean() > (1.2 + 4 / np.sqrt(stop - start)) * usual)
+    return float(steps[start : stop - 1].mean() / (np.concatenate(sides).mean() if sides else 0))
 
 
 def _leaps_too(witness: Floats, span: Span) -> bool:

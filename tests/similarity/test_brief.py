@@ -38,6 +38,44 @@ def test_a_brief_fault_is_found_named_and_placed(fault, stop, spoil, integers):
     np.testing.assert_allclose(found[3][fault], [(START, stop)], atol=20 if fault is Fault.NOISE else 1)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("length", [150, 600, 5000])
+def test_a_dropout_is_found_in_noise_that_hides_its_edges(length, sign):
+    signals = sign * pulse(8, LENGTH, noise=0.18)
+    signals[3, START : START + length] = np.random.default_rng(1).normal(0, 0.18, length)
+    found = found_in(signals)
+    assert {row: list(kinds) for row, kinds in found.items()} == {3: [Fault.DROPOUT]}
+    np.testing.assert_allclose(found[3][Fault.DROPOUT], [(START, START + length)], atol=2)
+
+
+def test_a_few_swings_through_zero_are_no_dropout():
+    signals = pulse(8, LENGTH, noise=0.18)
+    signals[3, START:STOP] += 1.4 * np.sin(np.linspace(0, 8 * np.pi, STOP - START))
+    assert found_in(signals) == {}
+
+
+def test_loud_noise_is_found_where_the_signal_was_livelier_before_than_after():
+    signals = HEALTHY.copy()
+    signals[:, 100_000:START] += np.random.default_rng(2).normal(0, 0.04, (8, START - 100_000))
+    signals[3, START:STOP] += NOISE
+    np.testing.assert_allclose(found_in(signals)[3][Fault.NOISE], [(START, STOP)], atol=4)
+
+
+def test_a_witness_that_barely_stirs_does_not_excuse_loud_noise():
+    signals = HEALTHY.copy()
+    signals[3, START:STOP] += NOISE
+    signals[4, START:STOP] += 0.011 * NOISE[::-1]
+    assert list(found_in(signals)[3]) == [Fault.NOISE]
+
+
+def test_the_strongest_leads_of_a_flagged_row_are_followed_however_many_it_has():
+    signals = HEALTHY.copy()
+    signals[3, 20_000:120_000:10_000] += 0.3
+    signals[3, START:STOP] += NOISE
+    shot = Shot.from_array(signals)
+    assert Fault.NOISE in brief_faults(shot, survey(shot, torch.device("cpu")), flagged={3})[3]
+
+
 def test_spans_count_in_the_record_when_time_is_left_out():
     signals = HEALTHY.copy()
     signals[:, :50_000], signals[2:4, START:STOP] = -999, 0
