@@ -27,12 +27,18 @@ def storages(bench: Workbench) -> Iterator[dict]:
         stored = {
             "float32": signals,
             "float64": signals.astype(np.float64),
-            "int16": (signals * (30_000 / np.abs(signals).max())).astype(np.int16),
+            "int16": _digitised(signals),
             "float32, time first": np.asfortranarray(signals),
         }
         times = {name: time_call(partial(tdgs.clean, values, model, device="cpu")) for name, values in stored.items()}
         cells = {name: f"{duration(seconds)} ({mne / seconds:.1f})" for name, seconds in times.items()}
         yield {"Array": shape(*signals.shape), "Faster MNE": duration(mne), **cells}
+
+
+def _digitised(signals: np.ndarray) -> np.ndarray:
+    """On the range of the usual channel, so that one wild fault does not round all the others to zero."""
+    full_scale = 8 * np.median(np.abs(signals).max(axis=1))
+    return (32_000 * (signals / full_scale).clip(-1, 1)).astype(np.int16)
 
 
 def monitor(bench: Workbench) -> Iterator[dict]:

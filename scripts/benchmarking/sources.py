@@ -41,7 +41,7 @@ def sources(bench: Workbench) -> Iterator[dict]:
 
     yield row("Array in memory", lambda: tdgs.clean(signals, model))
     yield row("DataFrame", lambda: tdgs.clean(frame, model))
-    yield row("CSV", cleaning(folder / "1.csv"), lambda: pd.read_csv(folder / "1.csv"))
+    yield row("CSV", cleaning(folder / "1.csv"), lambda: np.loadtxt(folder / "1.csv", delimiter=",", skiprows=1))
     yield row("Classic netCDF", cleaning(folder / "1.nc"), lambda: xr.load_dataset(folder / "1.nc", engine="scipy"))
     servers = runpy.run_path(str(SERVERS_FILE))
     with servers["web_server"](folder) as web:
