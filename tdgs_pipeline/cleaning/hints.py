@@ -5,7 +5,7 @@ import numpy as np
 from tdgs_pipeline.cleaning.closeup import READ_WHOLE, Flags, Outline, quantile, read_rows
 from tdgs_pipeline.cleaning.inquiry import FLAT_KINDS, LONGEST_SPIKE, SLACK, Inquiry, extent
 from tdgs_pipeline.cleaning.leaps import SUSPECTED_LEAP, UNSUSPECTED_LEAP
-from tdgs_pipeline.cleaning.suspicion import THROUGHOUT, Suspicion
+from tdgs_pipeline.cleaning.suspicion import NOWHERE, THROUGHOUT, Suspicion
 from tdgs_pipeline.core.excerpt import Spans, joined
 from tdgs_pipeline.core.verdict import Fault
 
@@ -34,15 +34,25 @@ def worth_reading(inquiry: Inquiry) -> Spans:
     if inquiry.length <= READ_WHOLE:
         return inquiry.whole
     outline, leaping, holding = inquiry.outline, _leaping_bins(inquiry), _holding_bins(inquiry)
-    whole_bins = holding if outline.bin_width >= _WIDE_BIN else holding | leaping
-    wanted: list[Spans] = [outline.bounds[whole_bins] + np.array([-LONGEST_SPIKE, LONGEST_SPIKE])]
-    wanted += [_around_leaps(inquiry, index) for index in np.flatnonzero(leaping & ~whole_bins).tolist()]
-    if inquiry.is_located and inquiry.kind not in (Fault.SPIKES, Fault.DRIFT, Fault.CLIP, Fault.GAP):
-        for start, stop in inquiry.rough.tolist():
-            margin = inquiry.margin(start, stop)
-            inner = [edge for edge in (start, stop) if 0 < edge < inquiry.length]
-            wanted += [np.array([[edge - margin, edge + margin]]) for edge in inner]
+    edges, around = _suspected_edges(inquiry), np.array([-LONGEST_SPIKE, LONGEST_SPIKE])
+    if outline.bin_width < _WIDE_BIN:
+        wanted = [outline.bounds[holding | leaping] + around, edges]
+    else:
+        searched = np.flatnonzero((leaping | outline.bins_of(edges)) & ~holding).tolist()
+        wanted = [outline.bounds[holding] + around, *(_around_leaps(inquiry, index) for index in searched)]
     return joined(np.concatenate(wanted).clip(0, inquiry.length))
+
+
+def _suspected_edges(inquiry: Inquiry) -> Spans:
+    if not inquiry.is_located or inquiry.kind in (Fault.SPIKES, Fault.DRIFT, Fault.CLIP, Fault.GAP):
+        return NOWHERE
+    edges = [
+        (edge - inquiry.margin(*span), edge + inquiry.margin(*span))
+        for span in inquiry.rough.tolist()
+        for edge in span
+        if 0 < edge < inquiry.length
+    ]
+    return np.array(edges, dtype=np.int64).reshape(-1, 2).clip(0, inquiry.length)
 
 
 def _leaping_bins(inquiry: Inquiry) -> Flags:
@@ -73,6 +83,9 @@ def _around_leaps(inquiry: Inquiry, index: int) -> Spans:
     start, stop = outline.bounds[index].tolist()
     start = max(start - 1, 0)
     steps = np.abs(np.diff(read_rows(outline.samples, [row], slice(start, stop))[0]))
-    least = min(_STANDING_OUT * outline.step[row, index], _NEARLY_LARGEST * outline.leap[row, index])
-    places = start + np.flatnonzero(steps > least)
+    least = _STANDING_OUT * outline.step[row, index]
+    if inquiry.kind == Fault.SPIKES:
+        least = min(least, _NEARLY_LARGEST * outline.leap[row, index])
+    # Every digit of a coarse signal stands out, but none of those can be a fault.
+    places = start + np.flatnonzero(steps > max(least, 0.5 * SUSPECTED_LEAP[2] * inquiry.closeup.sizes[0, 0]))
     return joined(places[:, None] + np.array([-_AROUND_LEAP, _AROUND_LEAP]), _CHEAPER_TO_READ_ON)

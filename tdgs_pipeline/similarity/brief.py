@@ -41,6 +41,7 @@ class Lead(NamedTuple):
     row: int
     start: int
     stop: int
+    strength: float
     witnesses: tuple[int, ...]
     lowest: float
     highest: float
@@ -143,17 +144,18 @@ def _leads(
     high, low = table.high[row], -table.negated_low[row]
     extent = float(_usual(np.abs(np.fmax(high - np.nanmin(means), np.nanmax(means) - low))[None])[0, 0])
     adjacent = {other for other in (place - 2, place - 1, place + 1, place + 2) if 0 <= other < len(rows)}
-    for first, stop in sorted(stretches.tolist(), key=lambda s: -strength[place, s[0] : s[1]].max())[:_MOST_LEADS]:
+    ranked = sorted((-float(strength[place, first:stop].max()), first, stop) for first, stop in stretches.tolist())
+    for weakness, first, stop in ranked[:_MOST_LEADS]:
         busiest = np.argsort(-np.fmax.reduce(unrest[:, first:stop], axis=1))[:4].tolist()
         witnesses = tuple(rows[sorted((adjacent | set(busiest)) - {place})].tolist())
         start, end = cells.edges[[first, stop]].tolist()
-        yield Lead(row, start, end, witnesses, low.min(), high.max(), extent)
+        yield Lead(row, start, end, -weakness, witnesses, low.min(), high.max(), extent)
 
 
 def follow(leads: Iterable[Lead], excerpt: Excerpt, flagged: Container[int] = ()) -> BriefFaults:
     """The faults that the samples confirm, with spans in the record.
 
-    Of a row that is `flagged` already only the strongest leads are followed: the bins show many faults well.
+    The bins show many faults in a row well. So if it is `flagged` already, only leads that stand out are followed.
     """
     by_row: dict[int, list[Lead]] = defaultdict(list)
     for lead in leads:
@@ -161,7 +163,8 @@ def follow(leads: Iterable[Lead], excerpt: Excerpt, flagged: Container[int] = ()
     faults: BriefFaults = {}
     for row, row_leads in by_row.items():
         spans, false_leads = defaultdict(list), 0
-        for lead in row_leads[: _FEW_LEADS if row in flagged else None]:
+        ordinary = row_leads[_FEW_LEADS].strength if row in flagged and len(row_leads) > _FEW_LEADS else 0
+        for lead in (lead for lead in row_leads if lead.strength > 3 * ordinary):
             # One leap may be the edge of many kinds of fault, which the classifier tells apart if it sees them.
             found = [each for each in _examine(lead, excerpt) if row not in flagged or each[0] is not Fault.JUMP]
             for fault, span in found:

@@ -9,7 +9,9 @@ import torch
 
 from tdgs_pipeline import Fault, Shot, Verdict
 from tdgs_pipeline.cleaning.clean import examine
+from tdgs_pipeline.cleaning.closeup import Closeup
 from tdgs_pipeline.cleaning.edges import step_place
+from tdgs_pipeline.cleaning.inquiry import extent
 from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.excerpt import runs
 from tdgs_pipeline.core.findings import union
@@ -167,6 +169,16 @@ def test_spikes_in_wide_bins_are_placed_from_the_samples_around_them():
     shot.samples.sizes.clear()
     assert [each.spans for each in findings_of(shot, Fault.SPIKES, spans, survey=survey)] == [spans]
     assert sum(shot.samples.sizes) < 3 * len(places) * 1_000_000 / 128
+
+
+@pytest.mark.parametrize("fault", [Fault.JUMP, Fault.DROPOUT, Fault.STUCK])
+def test_edges_in_wide_bins_are_placed_without_the_partners_of_whole_bins(fault, monkeypatch):
+    signals = profile(samples=1_000_000)
+    spans = plant(signals[ROW], fault, 300_001, 600_001)
+    read, extents = Closeup.read, []
+    monkeypatch.setattr(Closeup, "read", lambda self, wanted: extents.append(extent(wanted)) or read(self, wanted))
+    assert [each.spans for each in findings_of(signals, fault, spans)] == [spans]
+    assert extents[0] < 4 * 1_000_000 / 128
 
 
 def test_the_partner_of_a_swap_and_of_a_copy():

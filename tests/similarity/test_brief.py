@@ -68,7 +68,7 @@ def test_a_witness_that_barely_stirs_does_not_excuse_loud_noise():
     assert list(found_in(signals)[3]) == [Fault.NOISE]
 
 
-def test_the_strongest_leads_of_a_flagged_row_are_followed_however_many_it_has():
+def test_a_lead_that_stands_out_is_followed_however_many_a_flagged_row_has():
     signals = HEALTHY.copy()
     signals[3, 20_000:120_000:10_000] += 0.3
     signals[3, START:STOP] += NOISE
