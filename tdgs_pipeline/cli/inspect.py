@@ -97,13 +97,15 @@ def _lines(inspection: "Inspection") -> Iterator[str]:
 
 
 def _array_lines(array: "ArraySummary") -> Iterator[str]:
+    from tdgs_pipeline.core.shot import extent_text
+
     yield f"  {array.array}  (shot {array.shot})"
     yield f"    samples   {len(array.channels)} channels x {array.samples:,}, stored as {array.layout}"
     yield f"    channels  {_some(array.channels)}"
     if array.skipped:
         yield f"    skipped   {_some(array.skipped)}"
     unit = f"in {array.time_unit}" if array.time_unit else "taken as seconds"
-    source = f"{array.start_s:g} to {array.end_s:g} s, from {array.time}, {unit}"
+    source = f"{extent_text(array.start_s, array.end_s, array.samples)}, from {array.time}, {unit}"
     yield f"    time      {source if array.time else 'none: samples are counted from 0'}"
     if array.rebinned:
         yield "              the channels' times differ, so they are put on these shared bins"

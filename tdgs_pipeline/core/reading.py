@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator
 
@@ -11,7 +11,13 @@ from tdgs_pipeline.core.settings import Settings
 
 # As `time` or `laboratory`: there is none, so none is sought.
 NONE = "none"
-_EVENT = re.compile(r"(?:(.+)\[(.+)\]|(.+?))(?:\s*([-+])\s*([\d.]+(?:e-?\d+)?)\s*(s|ms|us|µs)?)?")
+TimeUnit = Literal["s", "ms", "us", "µs", "ns", "ps", "min", "h", "d"]
+# A column's heading may have brackets of its own, as in `ends.csv[t_end [ms]]`.
+_EVENT = re.compile(
+    r"(?:(.*\S)\[((?:[^][]|\[[^][]*\])+)\]|(.+?))"
+    rf"(?:\s+in\s+({'|'.join(get_args(TimeUnit))}))?"
+    r"(?:\s*([-+])\s*([\d.]+(?:e-?\d+)?)\s*(s|ms|us|µs)?)?"
+)
 _NODE_PATH = re.compile(r"\\?[\w.:*?%~-]+", re.ASCII)
 
 
@@ -72,19 +78,23 @@ NumberOrName = Annotated[float | str, AfterValidator(_number_or_name)]
 
 
 class WindowEnd(NamedTuple):
-    """An end that differs by shot: `/meta/DownTime - 30 ms`, or for a column of a `table`, `ends.csv[t] - 30 ms`."""
+    """An end that differs by shot: `/meta/DownTime - 30 ms`, or for a column of a `table`, `ends.csv[t] - 30 ms`.
+
+    `/meta/DownTime in ms` gives the `unit` of the stored value, which is otherwise "".
+    """
 
     name: str
     table: str | None
+    unit: str
     margin_s: float
 
     @classmethod
     def parsed(cls, text: str) -> Self:
         if not (parts := _EVENT.fullmatch(text)):
             raise ValueError(f"{text!r} is not of the form NAME - 30 ms")
-        table, column, name, sign, size, unit = parts.groups()
+        table, column, name, stored_unit, sign, size, unit = parts.groups()
         margin_s = float(sign + size) * {None: 1, "s": 1, "ms": 1e-3}.get(unit, 1e-6) if sign else 0.0
-        return cls(column or name, table, margin_s)
+        return cls(column or name, table, stored_unit or "", margin_s)
 
 
 class ArrayOptions(Settings):
@@ -109,7 +119,7 @@ class ArrayOptions(Settings):
 
     axis_order: Literal["channel-first", "time-first"] | None = None
     time: str | tuple[str, ...] | None = None
-    time_unit: Literal["s", "ms", "us", "µs", "ns", "ps", "min", "h", "d"] | None = None
+    time_unit: TimeUnit | None = None
     sample_rate: NumberOrName | None = None
     rate_unit: Literal["Hz", "kHz", "MHz"] | None = None
     time_step: NumberOrName | None = None

@@ -1,6 +1,8 @@
 """One array of channels in one discharge."""
 
 import hashlib
+import math
+import reprlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tdgs_pipeline.core.errors import InputError
+from tdgs_pipeline.core.errors import InputError, UsageError
 from tdgs_pipeline.core.timebase import StoredTime, TimeBase, UniformTime
 
 MAX_CHANNELS = 8192
@@ -138,11 +140,11 @@ class Shot:
 
     def within(self, start_s: float | None, end_s: float | None) -> "Shot":
         """This shot, judged only in a closed interval of time. Either end may be None."""
-        length = self.samples.shape[1]
-        first, stop = span_within(self.time, length, start_s, end_s)
-        window = max(first, self.span[0]), min(stop, self.span[1])
+        length, (start, end) = self.samples.shape[1], self.span
+        first, stop = span_within(self.time, length, *window_ends((start_s, end_s)))
+        window = max(first, start), min(stop, end)
         if window[0] >= window[1]:
-            covered = f"{self.time_at(self.span[0]):g} to {self.time_at(self.span[1] - 1):g} s"
+            covered = extent_text(self.time_at(start), self.time_at(end - 1), end - start)
             raise InputError(f"{self.array or 'The array'} runs from {covered}, with no sample in the window.")
         return replace(self, window=window)
 
@@ -169,6 +171,29 @@ class Shot:
         length = self.samples.shape[1]
         instants = self.read(columns=slice(0, length, max(1, length // 64)))
         return hashlib.sha256(np.nan_to_num(instants.astype(np.float64)).tobytes()).hexdigest()[:16]
+
+
+def window_ends(window: Any) -> tuple[float | None, float | None]:
+    """The first and last time of a window, from whatever a caller gave as one."""
+    try:
+        first, last = (None if end is None else float(end) for end in window)
+        is_valid = not isinstance(window, bytes | set | dict) and not any(isinstance(end, str) for end in window)
+    except (TypeError, ValueError):
+        is_valid = False
+    if not is_valid or any(end is not None and math.isnan(end) for end in (first, last)):
+        given = " ".join(reprlib.repr(window).split())
+        raise UsageError(
+            f"`window=` takes two times, either of which may be None, such as (0.1, 0.5), but not {given}."
+        )
+    return first, last
+
+
+def extent_text(first_s: float, last_s: float, samples: int) -> str:
+    """`0.1 to 0.5 s`, with the digits that tell so many samples apart."""
+    from tdgs_pipeline.core.findings import time_text  # not at the top, as that module imports this one
+
+    step_s = (last_s - first_s) / max(1, samples - 1)
+    return f"{time_text(first_s, step_s)} to {time_text(last_s, step_s)} s"
 
 
 def count_before(time: TimeBase, length: int, time_s: float) -> int:

@@ -17,6 +17,7 @@ _ALL_SECONDS |= dict.fromkeys(("h", "hr", "hrs", "hour"), 3600.0)
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9, "sps": 1.0, "ksps": 1e3, "msps": 1e6}
 _HERTZ |= {"s/s": 1.0, "ks/s": 1e3, "ms/s": 1e6, "samples/s": 1.0, "1/s": 1.0, "s^-1": 1.0, "1/ms": 1e3}
 _WITH_NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s/][^\d]*)?")
+_BRACKETED = re.compile(r"[\[(](.+)[\])]\s*$")
 _TIME = vocabulary("t time times timebase timestamp")
 _SHOT = vocabulary("shot pulse discharge shotnumber shotno shotnum shotid pulsenumber")
 _CHANNEL = vocabulary("channel chord")
@@ -32,9 +33,17 @@ def unit_of(node: Node) -> str:
 def plain_unit(text: str) -> str:
     """`ms` from `ms`, `[ms]`, `time (ms)` or `ms since 2024-01-01`. A compound unit keeps its operators."""
     text = re.split(r" (?:since|after|from) ", text)[0]
-    bracketed = re.search(r"[\[(](.+)[\])]\s*$", text)
+    bracketed = _BRACKETED.search(text)
     unit = (bracketed[1] if bracketed else text).strip()
     return unit.lower() if "/" in unit or "^" in unit or _WITH_NUMBER.fullmatch(unit) else folded(unit)
+
+
+def unit_in_heading(heading: str) -> str:
+    """`ms` from `t_end [ms]` or `t_end_ms`; or "". Outside brackets `min` is a minimum, as in `t_min`."""
+    if _BRACKETED.search(heading):
+        return plain_unit(heading)
+    last = "".join(words(heading)[1:][-1:])
+    return last if last in SECONDS and last != "min" else ""
 
 
 def number_and_unit(value: object) -> tuple[float, str] | None:

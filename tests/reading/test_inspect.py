@@ -76,3 +76,10 @@ def test_one_bad_array_does_not_lose_its_file(tmp_path):
 
     assert [array.shot for array in inspection.arrays] == ["4711", "4714"]
     assert [failure[:16] for failure in inspection.failures] == ["/4712/time falls", "/4713/te has 200"]
+
+
+def test_times_have_the_digits_that_they_need(tmp_path, tdgs_command):
+    path = hdf5(tmp_path / "a.h5", {"signals": noise(4, 200), "time": 1.7e9 + TIME})
+
+    assert "1700000000.1 to 1700000000.299 s" in tdgs_command("inspect", path).out
+    assert "1700000000.1 to 1700000000.299 s" in tdgs_command("inspect", path, "--window", "1:2").err

@@ -188,3 +188,38 @@ def test_a_window_from_a_table(tmp_path, table):
     assert [read_shots(plain(tmp_path / f"{shot}.h5"), reading)[0].span for shot in (7, 8)] == [(0, 121), (0, 200)]
     with pytest.raises(InputError, match=r"shot 9 is not in .*ends\.csv"):
         read_shots(plain(tmp_path / "9.h5"), reading)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "end"),
+    [
+        ("t_min", 0.25, "ends.csv[t_min]"),
+        ("t_end [ms]", 250, "ends.csv[t_end [ms]]"),
+        ("t_end [ms]", 260, "ends.csv[t_end [ms]] - 10 ms"),
+        ("t [min]", 0.25 / 60, "ends.csv[t_min]"),
+        ("t_end", 260, "ends.csv[t_end] in ms - 0.01"),
+    ],
+)
+def test_the_unit_of_a_column(tmp_path, heading, cell, end):
+    (folder := tmp_path / "run[1]").mkdir()
+    (folder / "ends.csv").write_text(f"shot,{heading}\n7,{cell}\n")
+    reading = Reading(window_s=(None, end)).with_tables_in(folder)
+
+    assert read_shots(plain(tmp_path / "7.h5"), reading)[0].span == (0, 151)
+
+
+@pytest.mark.parametrize(
+    ("value", "end", "stop"),
+    [(250, "end in ms - 30 ms", 121), (0.4, "end", 200), (250, "end in s", 200), ((250, {"units": "s"}), "end", 200)],
+)
+def test_an_end_may_lie_past_the_record_if_its_unit_is_plain(tmp_path, value, end, stop):
+    assert only_shot(plain(tmp_path / "a.h5", end=value), window_s=(None, end)).span == (0, stop)
+
+
+@pytest.mark.parametrize("window", [":end - 30 ms", "end:", "start:", ":ends.csv[end]", ":ends.csv[t [ticks]]"])
+def test_an_end_in_a_doubtful_unit_is_refused(tmp_path, monkeypatch, window):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ends.csv").write_text("shot,end,t [ticks]\n7,250,0.2\n")
+
+    with pytest.raises(InputError, match=r"(250 with no unit.*0\.1 to 0\.299 s|unit 'ticks').* in ms'"):
+        read_shots(plain(tmp_path / "7.h5", end=250, start=-250), ReadingFlags(window=window).over())
