@@ -21,14 +21,14 @@ Floats = NDArray[np.float64]
 
 _NARROWEST_CELL, _FEWEST_PAST_CELLS = 16, 8
 # What lasts longer is plain in the bins.
-_LONGEST_SHARE, _MOST_SAMPLES = 4 / BINS, 1 << 20
+_LONGEST_SHARE, _MOST_SAMPLES = 7 / BINS, 1 << 20
 _CONTEXT = 128
 _SHORTEST_HOLD, _SHORTEST_NOISE, _WIDEST_SPIKE = 12, 32, 3
 # The negated log of the chance that a channel repeats its value so often by itself.
 _SURPRISE = 30
 # In mean steps, of which normal noise exceeds five once in 15,000 samples.
 _ABRUPT, _TRACE = 8, 4.5
-_NOISIER = 2.5
+_NOISIER, _FAR_NOISIER = 2.5, 12
 _MOST_OF_THE_WAY, _SHORTEST_LAPSE, _EDGE = 0.6, 32, 16
 # Of a channel's range: a smaller spike or dropout harms no analysis.
 _SMALLEST_HEIGHT = 0.1
@@ -189,7 +189,7 @@ def _examine(lead: Lead, excerpt: Excerpt) -> Iterator[tuple[Fault, Span]]:
         if not found:
             trace = _bridged(read(lead.row))
             for fault, span in _noise(trace) or _excursions(trace, lead.extent) or _lapse(trace, lead.extent):
-                shows = partial(_is_noisier, trace) if fault is Fault.NOISE else _leaps_too
+                shows = partial(_is_noisier, trace) if fault in (Fault.NOISE, Fault.PICKUP) else _leaps_too
                 if not any(shows(_bridged(read(witness)), span) for witness in lead.witnesses):
                     found.append((fault, span))
     for fault, (start, stop) in found:
@@ -233,7 +233,7 @@ def _holds(trace: Floats, lead: Lead) -> Iterator[tuple[Fault, Span]]:
 
 
 def _noise(trace: Floats) -> list[tuple[Fault, Span]]:
-    """A stretch of steady, white noise. A burst of the plasma's swells or decays, and an oscillation is smooth."""
+    """A stretch of steady noise or hum. A burst of the plasma's swells or decays."""
     changes = np.diff(trace)
     steps = np.abs(changes)
     # Beside loud noise, the signal's own livelier times must not be taken for a part of it.
@@ -242,14 +242,21 @@ def _noise(trace: Floats) -> list[tuple[Fault, Span]]:
     if not calm > 0:
         return []
     start, stop = _best_stretch(np.minimum(steps / calm, 6) - 1.7)
-    if stop - start < _SHORTEST_NOISE:
+    if stop - start < _SHORTEST_NOISE // 2:
         return []
     thirds = [np.median(third) for third in np.array_split(steps[start:stop], 3)]
     inside, scatter = changes[start:stop], 6 / np.sqrt(stop - start)
     steady = max(thirds) < (1.4 + 2 * scatter) * min(thirds)
     rough = inside[1:] @ inside[:-1] < 0.3 * (inside @ inside)
-    loud = np.mean(thirds) > 0.85 * (_NOISIER + scatter) * _usual_step(steps, start + 1, stop)
-    return [(Fault.NOISE, (start + 1, stop))] if steady and rough and loud else []
+    loudness = np.mean(thirds) / (0.85 * _usual_step(steps, start + 1, stop))
+    if rough and stop - start >= _SHORTEST_NOISE:
+        loud = loudness > _NOISIER + scatter
+    else:
+        # A mode or a crash is as smooth and as short, but is not switched on and off.
+        ends = min(steps[start + 1 : start + 6].mean(), steps[stop - 6 : stop - 1].mean())
+        swings = np.count_nonzero(inside[1:] * inside[:-1] < 0)
+        loud = loudness > _FAR_NOISIER and ends > 0.5 * np.mean(thirds) and swings >= 4
+    return [(Fault.NOISE if rough else Fault.PICKUP, (start + 1, stop))] if steady and loud else []
 
 
 def _best_stretch(gains: Floats) -> Span:

@@ -61,6 +61,14 @@ def test_loud_noise_is_found_where_the_signal_was_livelier_before_than_after():
     np.testing.assert_allclose(found_in(signals)[3][Fault.NOISE], [(START, STOP)], atol=4)
 
 
+@pytest.mark.parametrize("length", [20, 100])
+@pytest.mark.parametrize(("fault", "wave"), [(Fault.NOISE, NOISE), (Fault.PICKUP, np.sin(0.7 * np.arange(100)))])
+def test_a_loud_burst_is_found_in_a_short_record(fault, wave, length):
+    signals = pulse(8, 3000)
+    signals[3, 1400 : 1400 + length] += 0.6 * wave[:length]
+    np.testing.assert_allclose(found_in(signals)[3][fault], [(1400, 1400 + length)], atol=3)
+
+
 def test_a_witness_that_barely_stirs_does_not_excuse_loud_noise():
     signals = HEALTHY.copy()
     signals[3, START:STOP] += NOISE
