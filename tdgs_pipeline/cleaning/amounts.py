@@ -86,20 +86,20 @@ def _foretold(design: Floats, target: Floats, distances: Floats) -> Estimate:
     return best(estimates)
 
 
-def gain_since(sample: Floats, after: Flags) -> Estimate:
-    """The factor in row 0 of a (row, T) sample, against a fit on the time before. Closer partners come first."""
+def gain_during(sample: Floats, faulty: Flags) -> Estimate:
+    """The factor in row 0 of a (row, T) sample, against a fit on the other time. Closer partners come first."""
     sample, complete = sample / units_of(sample), np.isfinite(sample).all(axis=0)
-    earlier, later = sample[:, complete & ~after], sample[:, complete & after]
+    healthy, wrong = sample[:, complete & ~faulty], sample[:, complete & faulty]
     if (
-        min(earlier.shape[1], later.shape[1] * 4) < MIN_HEALTHY_SAMPLES
+        min(healthy.shape[1], wrong.shape[1] * 4) < MIN_HEALTHY_SAMPLES
         or len(sample) < 3
-        or not np.ptp(earlier, axis=1).all()
+        or not np.ptp(healthy, axis=1).all()
     ):
         return Estimate(np.nan)
 
     def factor(row: int) -> float:
         partners = [other for other in range(1, len(sample)) if other != row]
-        return _ratio(later[row], regress(earlier[partners], earlier[row]).predict(later[partners]))
+        return _ratio(wrong[row], regress(healthy[partners], healthy[row]).predict(wrong[partners]))
 
     return _rehearsed(factor(0), [factor(row) for row in range(1, min(len(sample), 1 + _REHEARSALS))])
 

@@ -108,6 +108,11 @@ class Outline:
         likeness = np.abs(self.courses @ self.courses[row])[self.correct]
         return self.correct[np.argsort(-likeness)[:PARTNERS]].tolist()
 
+    def unit_step(self, column: int) -> Floats:
+        """The bin means of a step from 0 to 1 there."""
+        starts, stops = self.bounds.T
+        return np.minimum(np.maximum((stops - column) / (stops - starts), 0), 1)
+
     def bins_of(self, spans: Spans) -> Flags:
         """Those that any of the spans touches."""
         marks = np.bincount(self.bounds[:, 1].searchsorted(spans[:, 0], "right"), minlength=len(self.bounds) + 1)

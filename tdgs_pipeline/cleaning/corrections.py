@@ -178,7 +178,8 @@ class Corrector:
 
     def _edges(self, row: int) -> list[int]:
         lasting = (each for each in self._result.findings[row] if each.fault in (Fault.JUMP, Fault.GAIN))
-        return sorted({at for each in lasting for at in each.steps or [each.spans[0][0]]})
+        edges = {at for each in lasting for at in each.steps or each.spans[0]}
+        return sorted(edges - set(self._result.span))
 
     def _subtract_jumps(self, channel: Corrected, finding: Finding) -> list[tuple[Span, float]]:
         steps, edges = finding.steps or (finding.spans[0][0],), self._edges(channel.row)
@@ -210,11 +211,13 @@ class Corrector:
             sample[channel.row] = values
             factor = amounts.gain_among_neighbours(sample, channel.row, self._is_correct)
         else:
-            partners, after = self._closest(values), np.array(self._columns) >= span[0]
-            estimates = [amounts.gain_since(np.concatenate([[values], self._sample[partners]]), after)]
+            partners, during = self._closest(values), inside(np.array(finding.spans), np.array(self._columns))
+            fitted = amounts.gain_during(np.concatenate([[values], self._sample[partners]]), during)
             step = self._step_size(channel, partners, span[0], [at for at in self._edges(channel.row) if at != span[0]])
-            estimates.append(self._gain_at_step(channel, partners, span, step))
-            factor = amounts.best(estimates)
+            factor = amounts.best([fitted, self._gain_at_step(channel, partners, span, step)])
+            # A step may be the edge of a brief fault, beyond which the channel is as it always was.
+            if abs(np.log(fitted.amount / factor.amount)) > max(3 * fitted.error, abs(np.log(factor.amount)) / 2):
+                return []
         is_clear = factor.error < min(_GAIN_ERROR, abs(np.log(factor.amount)) / 3)
         return [(each, factor.amount) for each in finding.spans] * bool(is_clear)
 

@@ -19,6 +19,7 @@ from tdgs_pipeline.cleaning.inquiry import (
 )
 from tdgs_pipeline.cleaning.lasting import find_lasting, reconsider_after_dropout
 from tdgs_pipeline.cleaning.leaps import find_dropouts, find_spikes
+from tdgs_pipeline.cleaning.remainder import judge_remainder
 from tdgs_pipeline.cleaning.stretches import find_noise, find_still_stretches, name_stretch
 from tdgs_pipeline.cleaning.suspicion import BRIEF, THROUGHOUT, Suspicion, spans_of
 from tdgs_pipeline.core.excerpt import joined, outside
@@ -53,6 +54,7 @@ def examine_channel(inquiry: Inquiry, brief: Found) -> Found:
         find_still_stretches(inquiry)
         find_lasting(inquiry)
     _settle(inquiry)
+    judge_remainder(inquiry)
     return inquiry.found
 
 

@@ -58,8 +58,11 @@ class Inquiry:
 
     def add(self, fault: Fault, spans: Spans) -> None:
         if len(spans):
-            self.found[fault] = joined(np.concatenate([self.found.get(fault, NOWHERE), spans]))
-            self.so_far = joined(np.concatenate(list(self.found.values())))
+            self.replace(fault, joined(np.concatenate([self.found.get(fault, NOWHERE), spans])))
+
+    def replace(self, fault: Fault, spans: Spans) -> None:
+        self.found[fault] = spans
+        self.so_far = joined(np.concatenate(list(self.found.values())))
 
     def is_explained(self, spans: Spans) -> Flags:
         """Whether the faults found so far, as coarsely as the classifier sees them, cover most of each."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tdgs_pipeline.cleaning.closeup import Flags, Floats, quantile
+from tdgs_pipeline.cleaning.closeup import Flags, quantile
 from tdgs_pipeline.cleaning.edges import CLEAR_CHANGE, change_point, step_place
 from tdgs_pipeline.cleaning.inquiry import RESTLESS_KINDS, SLACK, Inquiry, overlaps
+from tdgs_pipeline.cleaning.passing_gain import passing_gain
 from tdgs_pipeline.cleaning.suspicion import LASTING, NOWHERE, Suspicion
 from tdgs_pipeline.cleaning.trends import (
     SUSPECTED_SHIFT,
@@ -12,6 +13,7 @@ from tdgs_pipeline.cleaning.trends import (
     UNSUSPECTED_SHIFT,
     UNSUSPECTED_TREND,
     Fit,
+    drift_spans,
     shifts,
 )
 from tdgs_pipeline.core.excerpt import Spans
@@ -48,12 +50,16 @@ def find_lasting(inquiry: Inquiry) -> None:
         column, clarity = _level_change(inquiry, onset, usable)
         if clarity > CLEAR_CHANGE or not inquiry.jumps:
             inquiry.jumps.insert(0, column if clarity > CLEAR_CHANGE else max(onset - inquiry.outline.bin_width, 0))
+    if _takes_passing_gain(inquiry, usable, leaps):
+        return
     if inquiry.jumps and _is_gain(inquiry, inquiry.jumps[0], usable):
         inquiry.add(Fault.GAIN, np.array([[inquiry.jumps.pop(0), inquiry.length]]))
     elif kind == Fault.DRIFT and inquiry.jumps and not _fit(inquiry, usable).strongest_trend(*_DRIFT_BESIDE_JUMPS):
         inquiry.disproved = True
     elif kind != Fault.DRIFT and len(inquiry.jumps) <= _MOST_FITTED:
         _find_trends(inquiry, usable)
+        if _takes_passing_gain(inquiry, usable, leaps):
+            return
     if (kind == Fault.DRIFT and not inquiry.disproved) or (kind == Fault.GAIN and not onset):
         inquiry.add(kind, np.array([[onset if onset < inquiry.length else inquiry.rough[0, 0], inquiry.length]]))
     inquiry.add(Fault.JUMP, _offset_spans(inquiry, leaps))
@@ -86,7 +92,7 @@ def _hidden_jumps(inquiry: Inquiry) -> list[int]:
 
 def _fit(inquiry: Inquiry, usable: Flags, rows: int | None = None, more: tuple[int, ...] = ()) -> Fit:
     """Beside the jumps found so far, and any `more`."""
-    steps = [_step_at(inquiry, column) for column in {*inquiry.jumps[:_MOST_FITTED], *more}]
+    steps = [inquiry.outline.unit_step(column) for column in {*inquiry.jumps[:_MOST_FITTED], *more}]
     return Fit(inquiry.closeup.means[:rows], usable, steps)
 
 
@@ -97,12 +103,6 @@ def _suspected_onset(inquiry: Inquiry) -> int:
     if not onset or not len(near):
         return onset
     return int(min(certain[certain[:, 0] > near[0, 1], 0], default=inquiry.length))
-
-
-def _step_at(inquiry: Inquiry, column: int) -> Floats:
-    """The bin means of a unit step."""
-    starts, stops = inquiry.outline.bounds.T
-    return np.minimum(np.maximum((stops - column) / (stops - starts), 0), 1)
 
 
 def _level_change(inquiry: Inquiry, near: int, usable: Flags) -> tuple[int, float]:
@@ -118,14 +118,23 @@ def _is_gain(inquiry: Inquiry, column: int, usable: Flags) -> bool:
     """Whether the channel was multiplied there, and not shifted. In doubt the classifier is believed."""
     if inquiry.kind == Fault.JUMP and len(inquiry.jumps) > 1:
         return False
-    means, step = inquiry.closeup.means, _step_at(inquiry, column)
-    others = [_step_at(inquiry, later) for later in inquiry.jumps[1:_MOST_FITTED]]
+    means, step = inquiry.closeup.means, inquiry.outline.unit_step(column)
+    others = [inquiry.outline.unit_step(later) for later in inquiry.jumps[1:_MOST_FITTED]]
     shifted = Fit(means, usable, [step, *others])
     expected = shifted.weights @ means[1:]
     expected += quantile((means[0] - expected)[usable & (step == 0)], 0.5)
     scaled = Fit(means, usable, [step * expected, *others])
     odds = {Fault.JUMP: 0.05, Fault.GAIN: 20 if inquiry.is_located else 1}.get(inquiry.kind, 0.5)
     return scaled.misfit < odds * shifted.misfit and bool(np.isfinite(expected).any())
+
+
+def _takes_passing_gain(inquiry: Inquiry, usable: Flags, leaps: list[int]) -> bool:
+    cancel = len(inquiry.jumps) == 2 and _offset_spans(inquiry, leaps)[-1, 1] < inquiry.length
+    if len(spans := passing_gain(inquiry, usable, cancel)):
+        inquiry.take_up(Suspicion(Fault.GAIN, spans))
+        inquiry.add(Fault.GAIN, spans)
+        inquiry.jumps = []
+    return bool(len(spans))
 
 
 def _find_trends(inquiry: Inquiry, usable: Flags) -> None:
@@ -137,12 +146,10 @@ def _find_trends(inquiry: Inquiry, usable: Flags) -> None:
         fit = _fit(inquiry, usable)
         if not (trend := fit.strongest_trend(*(SUSPECTED_TREND if is_suspected else UNSUSPECTED_TREND))):
             return
-        column = int(outline.bounds[trend.onset, 0])
         if trend.fault == Fault.DRIFT:
-            # A drift that gathers pace began before the ramp that fits it best.
-            inquiry.add(Fault.DRIFT, np.array([[max(column - (inquiry.length - column) // 8, 0), inquiry.length]]))
+            inquiry.add(Fault.DRIFT, drift_spans(outline, trend))
             return
-        column, _ = _level_change(inquiry, column, usable)
+        column, _ = _level_change(inquiry, int(outline.bounds[trend.onset, 0]), usable)
         inquiry.jumps = sorted({*inquiry.jumps, column})
 
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdgs_pipeline.cleaning.closeup import Flags, Floats, ridge
+from tdgs_pipeline.cleaning.closeup import Flags, Floats, Outline, ridge
 from tdgs_pipeline.cleaning.edges import robust_weights
+from tdgs_pipeline.core.excerpt import Spans
 from tdgs_pipeline.core.verdict import Fault
 
 # The least share of the misfit that a trend must explain, and that much as a root mean square.
@@ -65,6 +66,12 @@ class Fit:
         gains = np.where(possible, products[:, 0] ** 2 / np.maximum(novel, 1e-300), 0)
         shape, onset = divmod(int(gains.argmax()), gains.shape[1])
         return Trend(Fault.DRIFT if shape else Fault.JUMP, onset) if gains[shape, onset] > least_gain else None
+
+
+def drift_spans(outline: Outline, trend: Trend) -> Spans:
+    """A drift that gathers pace began before the ramp that fits it best."""
+    column = int(outline.bounds[trend.onset, 0])
+    return np.array([[max(column - (outline.length - column) // 8, 0), outline.length]])
 
 
 def shifts(means: Floats, usable: Flags, least: tuple[float, float, float]) -> list[tuple[int, float]]:

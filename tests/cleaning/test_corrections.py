@@ -47,12 +47,12 @@ def test_many_jumps_are_undone_and_a_dropout_among_them_is_rebuilt():
     assert repair.corrected.sum() == 1600
 
 
-@pytest.mark.parametrize("start", [0, 900])
-def test_a_wrong_gain_is_divided_out(start):
+@pytest.mark.parametrize("span", [(0, LENGTH), (900, LENGTH), (0, 900), (600, 1100)])
+def test_a_wrong_gain_is_divided_out(span):
     truth = profile()
     signals = truth.copy()
-    signals[ROW, start:] *= 0.4
-    repair = tdgs.repair(result_with(signals, (Fault.GAIN, [(start, LENGTH)])))
+    signals[ROW, slice(*span)] *= 0.4
+    repair = tdgs.repair(result_with(signals, (Fault.GAIN, [span])))
     assert repair.corrections[0].amount == pytest.approx(0.4, rel=0.01)
     assert misses(repair, truth).max() < 0.02
 

@@ -95,6 +95,46 @@ def test_two_faults_are_each_named_and_placed(earlier, later, marks_both):
         np.testing.assert_allclose(finding.spans, truth[finding.fault], atol=200 if finding.fault == "drift" else 4)
 
 
+@pytest.mark.parametrize("believed", [Fault.JUMP, Fault.GAIN])
+def test_a_gain_that_passes_leaves_the_later_samples_alone(believed):
+    signals = profile(samples=3000)
+    signals[ROW, 900:1500] *= 3
+    findings = findings_of(signals, believed, [(900, 3000)])
+    assert [(each.fault, each.spans) for each in findings] == [(Fault.GAIN, ((900, 1500),))]
+
+
+def test_the_faint_edge_of_a_passing_gain_is_found_where_the_signal_is_small():
+    signals = profile(samples=3000, noise=0.0005)
+    signals[ROW, 25:1500] *= 1.6
+    findings = findings_of(signals, Fault.GAIN, [(1500, 3000)])
+    assert [(each.fault, each.spans) for each in findings] == [(Fault.GAIN, ((25, 1500),))]
+
+
+def test_two_jumps_that_leave_an_offset_are_no_passing_gain():
+    signals = profile(samples=3000)
+    signals[ROW, 900:] += 1
+    signals[ROW, 1500:] -= 0.7
+    assert [(each.fault, each.spans) for each in findings_of(signals, Fault.JUMP, [(900, 3000)])] == [
+        (Fault.JUMP, ((900, 3000),))
+    ]
+
+
+def test_the_wrong_side_of_a_change_of_gain_is_the_one_unlike_the_adjacent_rows():
+    signals = profile(samples=3000)
+    signals[ROW, :1500] *= 3
+    findings = findings_of(signals, Fault.GAIN, [(1500, 3000)])
+    assert [(each.fault, each.spans) for each in findings] == [(Fault.GAIN, ((0, 1500),))]
+
+
+@pytest.mark.parametrize("local", [Fault.JUMP, Fault.STUCK, Fault.SPIKES])
+@pytest.mark.parametrize(("hidden", "factor"), [(Fault.GAIN, 3), (Fault.GAIN, 0.3), (Fault.POLARITY, -1)])
+def test_a_local_fault_does_not_hide_one_throughout(local, hidden, factor):
+    signals = profile(samples=3000)
+    signals[ROW] *= factor
+    findings = findings_of(signals, local, plant(signals[ROW], local, 2000, 2400))
+    assert (findings[0].fault, findings[-1].fault, findings[-1].spans) == (local, hidden, ((0, 3000),))
+
+
 def test_each_jump_is_listed_and_time_back_at_the_true_level_is_kept():
     signals = profile(samples=20_000)
     for at, size in ((3000, 1), (5000, -1), (9000, 1), (9400, 1)):
