@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tdgs_pipeline.cleaning.drifts import unnoticed_drifts
 from tdgs_pipeline.cleaning.second_look import find_faults
 from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.findings import Finding
@@ -18,6 +19,7 @@ from tdgs_pipeline.core.threads import one_numpy_thread
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.judging import Ruling, reason_not_to_compare, rule_on
 from tdgs_pipeline.reading.memory import as_shot
+from tdgs_pipeline.similarity.brief import BriefFaults
 from tdgs_pipeline.similarity.compare import Comparison, compare
 from tdgs_pipeline.similarity.device import full_precision, keep_freed_memory, resolve_device
 from tdgs_pipeline.similarity.evidence import Evidence
@@ -125,9 +127,13 @@ def _ruling(
     if surveyed is None or comparison is None:
         return ruling, ()
     flagged = set(np.flatnonzero(ruling.verdicts == Verdict.INCORRECT).tolist())
-    brief = brief_faults(shot, surveyed, flagged) if second_look and not ruling.reason else {}
-    ruling = ruling.doubting(dict.fromkeys(brief, 0), point)
-    findings = find_faults(shot, surveyed, comparison, ruling.verdicts.tolist(), flagged, brief, second_look)
+    proven: BriefFaults = {}
+    if second_look and not ruling.reason:
+        proven = brief_faults(shot, surveyed, flagged)
+        for row, drift in unnoticed_drifts(shot, surveyed, ruling.scores, ruling.verdicts == Verdict.CORRECT).items():
+            proven[row] = drift | proven.get(row, {})
+    ruling = ruling.doubting(dict.fromkeys(proven, 0), point)
+    findings = find_faults(shot, surveyed, comparison, ruling.verdicts.tolist(), flagged, proven, second_look)
     # It takes two to be swapped. One that the classifier did not notice stands or falls with the other, at any cut.
     unnoticed = {
         row: 1 - float(ruling.scores[faults[0].partner])

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tdgs_pipeline.core.verdict import Fault
+from tdgs_pipeline.similarity import rows as by_rows
 from tdgs_pipeline.similarity.distance_classifier import DistanceClassifier
 from tdgs_pipeline.similarity.evidence import Evidence
 from tdgs_pipeline.similarity.habits import Habits
 from tdgs_pipeline.similarity.model import Classifier
 from tdgs_pipeline.similarity.partners import CLOSEST
-from tdgs_pipeline.similarity.rows import without_edgeless_runs, without_towering_rows
 
 _PAIRS_AT_ONCE = 1 << 18
 _KINDS = tuple(Fault)
@@ -62,16 +62,25 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
     features, correlations = evidence.features.only(classifier.feature_names), evidence.correlations
     encoding = classifier.encode(features, evidence.familiarity(habits), correlations.new_ones(1, len(everyone)))
     copies = _copies(evidence, encoding.correct)
+    condemned, agrees = dict[Fault, Tensor](), bool(encoding.agreement[0] > 0)
     if classifier.sweeps:
-        correct = without_edgeless_runs(encoding.correct)
-        # A device's habits know better which of its channels are strong.
-        correct = correct if habits else without_towering_rows(correct, evidence.traces.log_size[:, 0])
-        encoding = encoding._replace(correct=correct)
+        correct = by_rows.without_edgeless_runs(encoding.correct)
+        condemned = _condemned(by_rows.trusted_rows(correct), evidence, habits)
+        encoding = encoding._replace(correct=by_rows.condemning(correct, torch.cat(list(condemned.values()))))
+        agrees = agrees and not by_rows.are_strangers(evidence.traces, evidence.partners)
 
     def kinds(rows: NDArray[np.intp]) -> Tensor:
         logits = correlations.new_full((len(rows), len(_KINDS)), -_CERTAIN)
         logits[:, [_KINDS.index(kind) for kind in classifier.kind_names]] = classifier.kinds(encoding.state[rows])
+        for kind, marked in condemned.items():
+            logits[:, _KINDS.index(kind)].masked_fill_(torch.isin(everyone[rows], marked), _CERTAIN / 2)
         logits[:, _KINDS.index(Fault.DUPLICATE)].masked_fill_(copies[rows], _CERTAIN)
+        return logits
+
+    def bins(rows: NDArray[np.intp]) -> Tensor:
+        logits = classifier.locate(features, encoding, everyone[rows])
+        for marked in condemned.values():
+            logits[torch.isin(everyone[rows], marked)] = _CERTAIN
         return logits
 
     return Comparison(
@@ -81,9 +90,19 @@ def compare(classifier: Classifier, evidence: Evidence, habits: Habits | None) -
         ),
         copies.numpy(force=True),
         has_signal=bool(encoding.signal[0] > 0),
-        agrees=bool(encoding.agreement[0] > 0),
-        diagnosis=Diagnosis(kinds, lambda rows: classifier.locate(features, encoding, everyone[rows])),
+        agrees=agrees,
+        diagnosis=Diagnosis(kinds, bins),
     )
+
+
+def _condemned(trusted: Tensor, evidence: Evidence, habits: Habits | None) -> dict[Fault, Tensor]:
+    """Those of the `trusted` rows that have a fault throughout. A device's habits know its strong channels better."""
+    traces = evidence.traces
+    return {
+        Fault.POLARITY: by_rows.reversed_rows(trusted, traces, evidence.partners),
+        Fault.JUMP: by_rows.displaced_rows(trusted, traces),
+        Fault.GAIN: trusted[:0] if habits else by_rows.towering_rows(trusted, traces.log_size[:, 0]),
+    }
 
 
 def _copies(evidence: Evidence, correct: Tensor) -> Tensor:

@@ -7,7 +7,10 @@ from scipy.signal import lfilter
 
 import tdgs_pipeline as tdgs
 from tdgs_pipeline import Fault, Verdict, judging
-from tdgs_pipeline.similarity.rows import without_edgeless_runs, without_towering_rows
+from tdgs_pipeline.cleaning.clean import examine
+from tdgs_pipeline.cleaning.drifts import unnoticed_drifts
+from tdgs_pipeline.similarity.evidence import Evidence
+from tdgs_pipeline.similarity.rows import are_strangers, towering_rows, trusted_rows, without_edgeless_runs
 
 CHANNELS, SAMPLES = 32, 1500
 BOARD = list(range(12, 20))
@@ -45,6 +48,7 @@ def during(values, start=500, stop=900):
         (Fault.CLIP, lambda board: np.minimum(board, 1.1)),
         (Fault.DELAY, lambda board: np.roll(board, 40, axis=1)),
         (Fault.GAIN, lambda board: board / 10),
+        (Fault.POLARITY, lambda board: -board),
         (Fault.JUMP, lambda board: board + during(0.8, stop=SAMPLES)),
         (Fault.DROPOUT, lambda board: board - during(0.8 * board)),
     ],
@@ -70,6 +74,26 @@ def test_wiring_and_electronics_are_found_and_named(kind, spoil):
     signals = healthy()
     signals[9] = spoil(signals)
     assert flagged(signals) == {9: kind}
+
+
+@pytest.mark.parametrize("offset", [-8, 200])
+def test_a_lone_offset_of_many_ranges_spoils_the_whole_record(offset):
+    signals = healthy()
+    signals[9] += offset
+    result = tdgs.clean(signals)
+    assert (np.flatnonzero(result.incorrect).tolist(), result.spans[9]) == ([9], ((0, SAMPLES),))
+    assert np.isnan(tdgs.repair(result).signals[9]).all()
+
+
+def test_a_doubtful_row_is_condemned_for_a_plain_drift_only():
+    signals = healthy()
+    signals[9, 500:] += np.linspace(0, 1.5, SAMPLES - 500)
+    signals[20] += 0.3 * np.sin(np.linspace(0, 25, SAMPLES))
+    shot, scores = tdgs.Shot.from_array(signals), np.zeros(CHANNELS)
+    scores[[4, 9, 20]] = 0.6
+    drifts = unnoticed_drifts(shot, examine(shot), scores, scores < 0.85)
+    assert list(drifts) == [9]
+    np.testing.assert_allclose(drifts[9][Fault.DRIFT], [(400, SAMPLES)], atol=100)
 
 
 def test_both_of_two_swapped_channels_are_found():
@@ -116,10 +140,19 @@ def bursts():
     [
         lambda signals: signals + bursts(),
         lambda signals: signals * np.sign(noise(CHANNELS, 1)),
+        lambda signals: signals * np.linspace(-0.4, 1.5, CHANNELS)[:, None],
+        lambda signals: signals + 30 * noise(CHANNELS, 1),
         lambda signals: np.random.default_rng(1).permutation(signals),
         lambda signals: np.vstack([signals, 4 * healthy()[::-2] ** 2]),
     ],
-    ids=["local bursts", "mixed polarity", "no order", "a second camera"],
+    ids=[
+        "local bursts",
+        "mixed polarity",
+        "a field that changes sign",
+        "offsets throughout",
+        "no order",
+        "a second camera",
+    ],
 )
 def test_healthy_variety_raises_no_alarm(vary):
     assert not flagged(vary(healthy()))
@@ -129,6 +162,19 @@ def test_rows_from_different_shots_are_unjudged():
     shots = tdgs.simulate("soft_x_ray", shots=12, channels=12, samples=600, fault_share=0)
     result = tdgs.clean(np.array([labelled.shot.read()[row] for row, labelled in enumerate(shots)]))
     assert (set(result.verdicts), result.reason) == ({Verdict.UNJUDGED}, judging.NO_AGREEMENT)
+
+
+def test_rows_that_share_only_the_ramps_of_the_pulse_are_strangers_but_noisy_ones_are_not():
+    def strangers(signals):
+        shot = tdgs.Shot.from_array(signals)
+        evidence = Evidence.of(examine(shot), shot.channels)
+        return are_strangers(evidence.traces, evidence.partners)
+
+    pulse = np.sin(np.linspace(0, np.pi, SAMPLES))
+    wander = lfilter([0.02], [1, -0.99], noise(12, SAMPLES))
+    assert strangers(pulse + wander)
+    assert not strangers(pulse + 0.5 * noise(12, SAMPLES))
+    assert not strangers(pulse + wander[0] + 0.1 * wander)
 
 
 @pytest.mark.parametrize(
@@ -167,4 +213,4 @@ def test_a_row_that_dwarfs_its_neighbours_in_an_even_array(factor, unevenness, c
     sizes, logits = unevenness * (torch.arange(24) % 2), torch.full((24,), 5.0)
     sizes[9] += np.log(factor)
     sizes[10], logits[10] = 9, -8  # A faulty neighbour is no excuse.
-    assert (without_towering_rows(logits, sizes) != logits).nonzero()[:, 0].tolist() == condemned
+    assert towering_rows(trusted_rows(logits), sizes).tolist() == condemned
