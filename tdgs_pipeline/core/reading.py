@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator
 
@@ -11,11 +11,10 @@ from tdgs_pipeline.core.settings import Settings
 
 # As `time` or `laboratory`: there is none, so none is sought.
 NONE = "none"
-TimeUnit = Literal["s", "ms", "us", "µs", "ns", "ps", "min", "h", "d"]
 # A column's heading may have brackets of its own, as in `ends.csv[t_end [ms]]`.
 _EVENT = re.compile(
     r"(?:(.*\S)\[((?:[^][]|\[[^][]*\])+)\]|(.+?))"
-    rf"(?:\s+in\s+({'|'.join(get_args(TimeUnit))}))?"
+    r"(?:\s+in\s+([a-zµ]{1,3}))?"
     r"(?:\s*([-+])\s*([\d.]+(?:e-?\d+)?)\s*(s|ms|us|µs)?)?"
 )
 _NODE_PATH = re.compile(r"\\?[\w.:*?%~-]+", re.ASCII)
@@ -119,7 +118,7 @@ class ArrayOptions(Settings):
 
     axis_order: Literal["channel-first", "time-first"] | None = None
     time: str | tuple[str, ...] | None = None
-    time_unit: TimeUnit | None = None
+    time_unit: Literal["s", "ms", "us", "µs", "ns", "ps", "min", "h", "d"] | None = None
     sample_rate: NumberOrName | None = None
     rate_unit: Literal["Hz", "kHz", "MHz"] | None = None
     time_step: NumberOrName | None = None
