@@ -12,27 +12,28 @@ import torch
 from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.clean import judge
+from tdgs_pipeline.cleaning.conviction import Conviction
+from tdgs_pipeline.cleaning.fault_log import FaultLog
 from tdgs_pipeline.core.errors import InputError, UsageError
-from tdgs_pipeline.core.excerpt import outside
-from tdgs_pipeline.core.findings import Finding, Span, merged
+from tdgs_pipeline.core.excerpt import joined
+from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.shot import Forgotten, Shot
 from tdgs_pipeline.core.timebase import UniformTime
-from tdgs_pipeline.core.verdict import Fault, Verdict
+from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.core.words import counted
 from tdgs_pipeline.judging import FEWEST_SAMPLES
 from tdgs_pipeline.similarity.cells import BINS
 from tdgs_pipeline.similarity.model import Model, as_model
-from tdgs_pipeline.similarity.stream import Stream
+from tdgs_pipeline.similarity.stream import SHORTEST_GAP, Stream
+from tdgs_pipeline.similarity.survey import Survey
 
 # A longer block is taken in parts, so that it does not outweigh the samples that it is compared with.
 _LONGEST_PART, _LARGE_BLOCK = 1 << 14, 256
 # The share by which the record grows between two runs of the classifier. A long one has brief faults found besides.
 _GROWTH, _GROWTH_WHEN_LONG, _LONG = 1 / 64, 1 / 8, 1 << 15
-# The evidence of each run is its score in log odds beyond the cut, and adds up while the channel stays suspect.
-_EVIDENCE_AT_ONCE, _CONVINCING = (0.1, 4.0), 5.0
-# A short record misleads the classifier, so odds count for less unless the channel was plainly healthy just before.
-_PLAINLY_HEALTHY, _JUST_BEFORE, _DISCOUNT = 0.05, 3, 3.5
+# The classifier cannot be relied on for a channel that lacks so many of the first bins.
+_LATE_BINS = BINS // 8
 
 
 class Monitor:
@@ -92,15 +93,13 @@ class _Course:
     """One shot's stream, the latest judgement of it, and the faults that are settled."""
 
     def __init__(self, model: Model, channels: tuple[str, ...], time: UniformTime) -> None:
-        self._model, self._stream = model, Stream(len(channels))
+        self._model, self._stream, self._step_s = model, Stream(len(channels)), time.step_s
         self._shot = Shot(Forgotten((len(channels), 0)), time, channels)
         self._waiting: NDArray[np.number] = np.empty((len(channels), 0), dtype=np.float32)
         self._latest = judge(self._shot, None, [model], device="cpu", second_look=False)[0]
         self._judged_samples = 0
-        self._evidence, self._worst_scores = np.zeros(len(channels)), np.zeros(len(channels))
-        self._runs_since_healthy = np.full(len(channels), np.inf)
-        self._diagnosed: dict[int, tuple[Finding, ...]] = {}
-        self._brief: dict[int, list[tuple[Fault, Span]]] = defaultdict(list)
+        self._conviction = Conviction(len(channels))
+        self._logs: dict[int, FaultLog] = defaultdict(FaultLog)
 
     @property
     def length(self) -> int:
@@ -122,78 +121,53 @@ class _Course:
 
     def _take(self, block: NDArray[np.number]) -> None:
         start = self._stream.length
-        found = self._stream.extend(block, flagged=set(self._diagnosed))
-        for row, faults in self._brief.items():
-            faults[:] = [(fault, _continued(fault, span, start, block[row])) for fault, span in faults]
-        for row, kinds in found.items():
-            for fault, span in ((fault, span) for fault, spans in kinds.items() for span in spans):
-                # A fault that was cut short by the end of a block is now seen whole, and may prove another kind.
-                earlier = [each for each in self._brief[row] if span[0] - FEWEST_SAMPLES <= each[1][0] < span[1]]
-                self._brief[row] = [each for each in self._brief[row] if each not in earlier] + [(fault, span)]
+        found = self._stream.extend(block, flagged={row for row, log in self._logs.items() if log.diagnosed})
+        for row, log in self._logs.items():
+            log.prolong(start, block[row])
+        for row, faults in found.items():
+            self._logs[row].show(faults, self._stream.settled)
 
     def _judge(self) -> None:
+        new_share = 1 - self._judged_samples / self._stream.examined
         self._judged_samples, survey = self._stream.examined, self._stream.survey()
         self._latest = latest = judge(self._shot, survey, [self._model], device="cpu", second_look=False)[0]
-        suspect = latest.incorrect & (latest.reason is None)
-        excess = _log_odds(latest.scores) - _log_odds(1 - latest.operating_point.cut)
-        self._runs_since_healthy = np.where(latest.scores < _PLAINLY_HEALTHY, 0, self._runs_since_healthy + 1)
-        excess -= _DISCOUNT * (self._runs_since_healthy > _JUST_BEFORE)
-        self._evidence = np.where(suspect, self._evidence + excess.clip(*_EVIDENCE_AT_ONCE), 0)
-        self._worst_scores = np.fmax(self._worst_scores, latest.scores)
-        for row in suspect.nonzero()[0].tolist():
-            if row in self._diagnosed or self._evidence[row] >= _CONVINCING:
-                self._diagnosed[row] = latest.findings[row]
-        for row, findings in self._diagnosed.items():
-            self._diagnosed[row] = tuple(_open_ended(each, latest.length) for each in findings)
+        excused = self._excused(survey)
+        convicted = self._conviction.weigh(latest, new_share, excused)
+        for row in np.flatnonzero(latest.incorrect & ~excused & (latest.reason is None)).tolist():
+            if convicted[row] or (row in self._logs and self._logs[row].diagnosed):
+                self._logs[row].diagnose(latest.findings[row], latest.length)
+
+    def _excused(self, survey: Survey | None) -> NDArray[np.bool_]:
+        """The channels whose absent samples would mislead the classifier."""
+        if survey is None:
+            return np.zeros(len(self._shot.channels), dtype=bool)
+        present = survey.digest.present.numpy()
+        # A late start, or a few stray samples, are much of the record so far, but may be little of the whole.
+        is_late = ~present[:, :_LATE_BINS].any(1)
+        is_stray = survey.gaps.any(1) & ((1 - present.mean(1)) * survey.samples < SHORTEST_GAP)
+        # One that has ended gives no news.
+        has_ended = (present[:, -1] == 0) & [row in self._logs for row in range(len(present))]
+        return is_late | is_stray | has_ended
 
     def result(self) -> Result:
         latest, length = self._latest, self.length
-        verdicts: list[Verdict] = [Verdict.UNJUDGED if each == Verdict.INCORRECT else each for each in latest.verdicts]
-        scores = np.where(latest.incorrect, np.nan, latest.scores)
+        undecided = self._conviction.doubted | (latest.having(Verdict.MISSING) & self._stream.has_begun)
+        verdicts = [Verdict.UNJUDGED if waits else each for waits, each in zip(undecided, latest.verdicts, strict=True)]
+        scores = np.where(undecided, np.nan, latest.scores)
         findings: list[tuple[Finding, ...]] = [()] * len(verdicts)
-        for row in {*self._diagnosed, *self._brief}:
-            verdicts[row], scores[row] = Verdict.INCORRECT, 1 if row in self._brief else self._worst_scores[row]
-            findings[row] = self._findings(row)
+        for row, log in self._logs.items():
+            verdicts[row], scores[row] = Verdict.INCORRECT, 1 if log.shown else self._conviction.worst_scores[row]
+            findings[row] = tuple(log.findings(length, self._step_s))
         # Time after a quiet tail stays unexamined until the next judgement shows otherwise.
-        unexamined = [(start, length if stop == latest.length else stop) for start, stop in latest.unexamined]
-        blanks = outside(self._stream.excerpt.spans, (0, length)).tolist()
+        unexamined = np.array(latest.unexamined, dtype=np.int64).reshape(-1, 2)
+        unexamined[unexamined == latest.length] = length
         return replace(
             latest,
             verdicts=tuple(verdicts),
             scores=scores,
             findings=tuple(findings),
-            unexamined=merged([*unexamined, *map(tuple, blanks)]),
+            unexamined=tuple(map(tuple, joined(np.concatenate([unexamined, self._stream.blanks])).tolist())),
             length=length,
             extent_s=(0.0, self._shot.time_at(length - 1)),
             source=None,
         )
-
-    def _findings(self, row: int) -> tuple[Finding, ...]:
-        spans: dict[tuple[Fault, int | None], list[Span]] = defaultdict(list)
-        brief, slack = self._brief.get(row, []), 3 * self.length // BINS
-        for fault, span in brief:
-            spans[fault, None].append(span)
-        for finding in self._diagnosed.get(row, ()):
-            for start, stop in ((start, min(stop, self.length)) for start, stop in finding.spans):
-                # The samples showed better than the bins what happened there.
-                if not any(first - slack <= start and stop <= last + slack for _, (first, last) in brief):
-                    spans[finding.fault, finding.partner].append((start, stop))
-        return tuple(Finding.on(self._shot, fault, each, partner) for (fault, partner), each in spans.items())
-
-
-def _continued(fault: Fault, span: Span, start: int, samples: NDArray[np.number]) -> Span:
-    """A fault that lasted until `start` goes on in the `samples` from there; a held value until it changes."""
-    if span[1] != start or fault is Fault.SPIKES:
-        return span
-    moved = (samples != samples[0]).nonzero()[0] if fault in (Fault.STUCK, Fault.DROPOUT) else np.empty(0)
-    return span[0], start + (int(moved[0]) if len(moved) else len(samples))
-
-
-def _open_ended(finding: Finding, length: int) -> Finding:
-    """A fault that reached the end of the judged record is taken to last until the classifier finds otherwise."""
-    return replace(finding, spans=tuple((start, stop if stop < length else 1 << 62) for start, stop in finding.spans))
-
-
-def _log_odds(chance: Any) -> NDArray[np.float64]:
-    chance = np.clip(chance, 1e-9, 1 - 1e-9)
-    return np.log(chance / (1 - chance))

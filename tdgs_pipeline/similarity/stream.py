@@ -4,12 +4,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tdgs_pipeline.core.excerpt import Excerpt, Spans, joined, outside
+from tdgs_pipeline.core.excerpt import Excerpt, Spans, joined, outside, runs
+from tdgs_pipeline.core.findings import Span
 from tdgs_pipeline.core.shot import ArraySamples, Forgotten
+from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity import quiet
 from tdgs_pipeline.similarity.blanks import blank_spans
 from tdgs_pipeline.similarity.brief import BriefFaults, find_leads, follow
 from tdgs_pipeline.similarity.cells import BINS, PROBES, Cells, probe_instants
+from tdgs_pipeline.similarity.coarsening import coarsened, squeezed
 from tdgs_pipeline.similarity.scan import even_bins, scan
 from tdgs_pipeline.similarity.survey import Survey, summarise
 
@@ -21,28 +24,46 @@ _NARROWEST_CELL, _CELLS_OF_LATEST = 16, 96
 # A fault that reaches this far back may have been cut short by the end of the block before.
 _UNFINISHED = 512
 _CELLS_OF_BASELINE = 64
+# Fewer absent samples in a row are stray ones. A fault is told from the samples in its lead-up.
+SHORTEST_GAP, _LEAD_UP = 16, 128
 _GOLDEN = 0.6180339887498949
 
 
 class Stream:
-    """Cells count the examined samples only, and double in width whenever there are too many."""
+    """Cells count the examined samples only, and double in width whenever there are too many.
+
+    Attributes
+    ----------
+    blanks
+        Spans that cover all the time in which the array measured nothing.
+    settled
+        The first sample that is still kept.
+    """
 
     def __init__(self, channels: int) -> None:
         self.length = 0
         self.examined = 0
-        self._spans: Spans = np.empty((0, 2), dtype=np.int64)
+        self.settled = 0
+        self.blanks: Spans = np.empty((0, 2), dtype=np.int64)
+        self._skipped = self.blanks
         self._latest: NDArray[np.number] = np.empty((channels, 0), dtype=np.float32)
         self._latest_cells: list[Cells] = []
         self._parts: list[Cells] = []
         self._start = 1
+        self._first_samples = np.full(channels, -1)
         self._lowest, self._highest = np.full(channels, np.inf), np.full(channels, -np.inf)
 
     @property
     def excerpt(self) -> Excerpt:
-        return Excerpt(Forgotten((len(self._latest), self.length)), self._spans)
+        return Excerpt(Forgotten((len(self._latest), self.length)), outside(self._skipped, (0, self.length)))
+
+    @property
+    def has_begun(self) -> NDArray[np.bool_]:
+        """Which channels have had a sample."""
+        return self._first_samples >= 0
 
     def extend(self, block: NDArray[np.number], flagged: set[int]) -> BriefFaults:
-        """Take the next samples, at least two at first. Gives the brief faults that reach into them."""
+        """Take the next samples, at least two at first. Gives the gaps and brief faults that reach into them."""
         known, origin = self._latest.shape[1], self.length
         self.length += block.shape[1]
         window = np.concatenate([self._latest, block], axis=1)
@@ -51,20 +72,52 @@ class Stream:
         blanks = blank_spans(ArraySamples(window), cells, rows) if len(rows) > 1 else np.array([whole])
         kept = outside(blanks[blanks[:, 1] > known].clip(min=known), whole)
         if known + (kept[:, 1] - kept[:, 0]).sum() < max(2, known + 1):
+            self._leave_out(np.array([[origin, self.length]]))
             return {}
         if len(blanks):
             window = np.concatenate([self._latest, *(window[:, start:stop] for start, stop in kept)], axis=1)
             added, cells = self._scanned(window)
-        self._spans = joined(np.concatenate([self._spans, kept + (origin - known)]))
+            self._leave_out(outside(kept, whole) + (origin - known))
         offset = self.examined - known
         self.examined = offset + window.shape[1]
         first = max(0, int(cells.edges.searchsorted(window.shape[1] - _LATEST)) - 1)
         self._latest = window[:, cells.edges[first] - 1 :].copy()
         self._latest_cells = [cells.between(first, len(cells)).shifted(offset)]
+        excerpt = self.excerpt
+        self.settled = int(excerpt.in_record(np.array(self.examined - self._latest.shape[1])))
         self._parts.append(added)
         if len(self._parts) > _MOST_PARTS:
             self._compacted()
 
+        for row in np.flatnonzero(~self.has_begun & cells.table.finite.any(1)).tolist():
+            self._first_samples[row] = offset + np.isfinite(window[row]).argmax()
+        found = self._brief_faults(window, cells, rows, known, flagged)
+        for row, absences in _absences(window, cells, self.has_begun).items():
+            found[row] = {
+                fault: tuple(span for span in spans if not _follows(span, absences))
+                for fault, spans in found.get(row, {}).items()
+            }
+            # A late start is no fault.
+            gaps = absences[(absences[:, 1] > known) & (absences[:, 0] + offset > self._first_samples[row])]
+            found[row][Fault.GAP] = tuple(map(tuple, gaps.tolist()))
+        return {
+            row: {
+                fault: tuple(map(tuple, excerpt.spans_in_record(np.array(spans) + offset).tolist()))
+                for fault, spans in faults.items()
+                if spans
+            }
+            for row, faults in found.items()
+            if any(faults.values())
+        }
+
+    def _leave_out(self, spans: Spans) -> None:
+        self.blanks = coarsened(joined(np.concatenate([self.blanks, spans])), self.settled)
+        # These turn the cells' columns into the record's, and so must keep their number of samples.
+        self._skipped = squeezed(joined(np.concatenate([self._skipped, spans])), self.settled)
+
+    def _brief_faults(
+        self, window: NDArray[np.number], cells: Cells, rows: NDArray[np.intp], known: int, flagged: set[int]
+    ) -> BriefFaults:
         self._lowest = np.minimum(self._lowest, -cells.table.negated_low.max(1))
         self._highest = np.maximum(self._highest, cells.table.high.max(1))
         leads = [
@@ -76,16 +129,7 @@ class Stream:
             for lead in find_leads(cells, rows, past=int(cells.edges.searchsorted(known)))
             if lead.stop > known - _UNFINISHED
         ]
-        if not leads:
-            return {}
-        found = follow(leads, Excerpt(ArraySamples(window), np.array([[0, window.shape[1]]])), flagged)
-        return {
-            row: {
-                fault: tuple(map(tuple, self.excerpt.spans_in_record(np.array(spans) + offset).tolist()))
-                for fault, spans in faults.items()
-            }
-            for row, faults in found.items()
-        }
+        return follow(leads, Excerpt(ArraySamples(window), np.array([[0, window.shape[1]]])), flagged)
 
     def survey(self) -> Survey | None:
         """Of the record so far, less a long quiet lead-in; None while nothing has been examined."""
@@ -125,6 +169,24 @@ class Stream:
         cells = _on_grid(Cells.in_a_row(self._parts), width)
         self._parts = [cells.with_probes(_is_probe(cells.instants, width).nonzero()[0])]
         return self._parts[0]
+
+
+def _absences(window: NDArray[np.number], cells: Cells, begun: NDArray[np.bool_]) -> dict[int, Spans]:
+    """The long runs of absent samples in the rows that have `begun`. What most of them lack counts against none."""
+    rows = np.flatnonzero(begun & (cells.table.finite < cells.widths).any(1))
+    if not len(rows):
+        return {}
+    absent = ~np.isfinite(window[rows])
+    # Rows that have no sample in the whole window are gone, and have no vote.
+    is_live = cells.table.finite.sum(1) > 0
+    absent[is_live[rows]] &= 2 * absent[is_live[rows]].sum(0) <= is_live.sum()
+    found = dict(zip(rows.tolist(), map(runs, absent), strict=True))
+    return {row: spans[spans[:, 1] - spans[:, 0] >= SHORTEST_GAP] for row, spans in found.items()}
+
+
+def _follows(span: Span, absences: Spans) -> bool:
+    """Beside absent samples, which pass for a quiet past, a healthy signal looks loud."""
+    return bool(((absences[:, 0] <= span[0]) & (span[0] < absences[:, 1] + _LEAD_UP)).any())
 
 
 def _on_grid(cells: Cells, width: int) -> Cells:

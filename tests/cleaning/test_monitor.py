@@ -5,8 +5,13 @@ import pytest
 import torch
 
 import tdgs_pipeline as tdgs
+from tdgs_pipeline.cleaning.conviction import Conviction
+from tdgs_pipeline.cleaning.fault_log import FaultLog
+from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.verdict import Fault, Verdict
+from tdgs_pipeline.similarity import coarsening
 from tdgs_pipeline.similarity.stream import Stream
 from tdgs_pipeline.similarity.survey import survey
 from tests.similarity.records import in_baseline, pulse
@@ -106,3 +111,84 @@ def test_a_wrong_block_is_refused_and_changes_nothing():
     assert monitor.update(pulse(6, 100)).length == 200
     with pytest.raises(tdgs.UsageError, match="sample_rate"):
         tdgs.Monitor(sample_rate=0)
+
+
+@pytest.mark.parametrize(("samples", "size"), [(5000, 100), (100_000, 5000)])
+def test_a_channel_that_starts_late_is_not_flagged(samples, size):
+    signals = pulse(8, samples)
+    signals[3, : samples // 10] = np.nan
+    results = fed(signals, size)
+    assert (results[0].verdicts[3], results[-1].verdicts[3]) == (Verdict.MISSING, Verdict.CORRECT)
+    assert not any(result.incorrect.any() for result in results)
+
+
+@pytest.mark.parametrize(
+    ("gap", "size"), [((20_000, 25_000), 5000), ((22_003, 40_000), 5000), ((20_001, 20_700), 2000)]
+)
+def test_absent_samples_are_a_gap_at_once_and_no_others_are_blamed(gap, size):
+    signals = pulse(8, 40_000)
+    signals[3, slice(*gap)] = np.nan
+    results = fed(signals, size)
+    for result in results[gap[0] // size :]:
+        np.testing.assert_array_equal(result.validity_timed() == -2, np.isnan(signals[:, : result.length]))
+    assert [finding.fault for finding in results[-1].findings[3]] == [Fault.GAP]
+
+
+def test_a_gap_is_followed_through_small_blocks_and_stray_absences_are_none():
+    signals = pulse(8, 1200)
+    signals[3, 1003:1100], signals[5, [50, 70, 90, 110, 1049]] = np.nan, np.nan
+    result = fed(signals, 7)[-1]
+    assert (result.spans[3], np.flatnonzero(result.incorrect).tolist()) == (((1003, 1100),), [3])
+
+
+def test_channels_that_end_in_turn_stay_invalid():
+    signals = pulse(8, 40_000)
+    signals[:3, 10_000:], signals[3:5, 25_000:] = np.nan, np.nan
+    validity = fed(signals, 5000)[-1].validity_timed()
+    assert (validity[np.isnan(signals)] < 0).all() and (validity[:5, :10_000] == 0).all()
+
+
+def test_endless_spikes_are_covered_by_a_bounded_number_of_spans():
+    log, spikes = FaultLog(), np.arange(0, 5_000_000, 700)
+    for spike in spikes.tolist():
+        log.show({Fault.SPIKES: [(spike, spike + 1)]}, settled=max(0, spike - 4096))
+    (finding,) = log.findings(5_000_000, 1.0)
+    starts, stops = np.array(finding.spans).T
+    assert len(starts) <= 1024 and (spikes < stops[starts.searchsorted(spikes, side="right") - 1]).all()
+    assert finding.spans[-5:] == tuple((spike, spike + 1) for spike in spikes[-5:])
+
+
+def test_endless_fills_are_covered_by_a_bounded_number_of_spans(monkeypatch):
+    monkeypatch.setattr(coarsening, "_MOST_SPANS", 16)
+    monkeypatch.setattr(coarsening, "_STRETCHES", 8)
+    signals, fills = pulse(8, 80_000), np.arange(10_000, 70_000, 700)
+    signals[:, fills], signals[2, 75_000:75_100] = -999, 0
+    result = fed(signals, 2000)[-1]
+    assert len(result.unexamined) < 25 and (result.validity_timed()[:, fills] == -1).all()
+    assert (result.unexamined[-1], result.spans[2]) == ((fills[-1], fills[-1] + 1), ((75_000, 75_100),))
+
+
+def weighed(scores):
+    """Whether each run convicts the middle one of three channels, and whether it leaves that in doubt."""
+    conviction, point, outcomes = Conviction(3), OperatingPoint(cut=0.15), []
+    for number, score in enumerate(scores, 1):
+        verdicts = (Verdict.CORRECT, Verdict.INCORRECT if score > 0.85 else Verdict.CORRECT, Verdict.CORRECT)
+        run = Result(("a", "b", "c"), verdicts, np.array([0, score, 0]), np.eye(3, dtype=np.float32), point)
+        outcomes.append((conviction.weigh(run, 1 / number, np.zeros(3, dtype=bool))[1], conviction.doubted[1]))
+    return np.array(outcomes).T
+
+
+def test_lasting_evidence_adds_up_across_lapses_but_a_misleading_start_does_not():
+    assert weighed([0.97, 0.97, 0.97, 0.8] * 5)[0].any()
+    assert not weighed([0.97] * 5 + [0.01] * 20)[0].any()
+
+
+def test_a_score_near_the_cut_does_not_make_the_verdict_flicker():
+    _, doubted = weighed([0.5, 0.9, 0.8, 0.9, 0.5, 0.1, 0.9, 0.1, 0.1, 0.5])
+    assert doubted.tolist() == [False] + [True] * 7 + [False] * 2
+
+
+def test_a_channel_that_is_faulty_from_the_start_is_flagged():
+    signals = pulse(12, 3000)
+    signals[5] *= -1
+    assert np.flatnonzero(fed(signals, 100)[-1].incorrect).tolist() == [5]
