@@ -1,4 +1,4 @@
-"""Faults too brief to show in the bins of a long record. The cells give leads, and the samples there settle them.
+"""Faults too brief to show in the bins of a long record. The samples at each lead settle whether it is one.
 
 Whatever the plasma does, however local, leaves a trace in a second channel, and never repeats a value exactly.
 """
@@ -6,150 +6,24 @@ Whatever the plasma does, however local, leaves a trace in a second channel, and
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tdgs_pipeline.core.excerpt import Excerpt, joined, on_host, runs
 from tdgs_pipeline.core.findings import Span, merged
 from tdgs_pipeline.core.verdict import Fault
-from tdgs_pipeline.similarity.cells import BINS, Cells, CellTable
+from tdgs_pipeline.similarity.leads import ABRUPT, SHORTEST_HOLD, SHORTEST_LAPSE, TRACE, Floats, Lead
 
 BriefFaults = dict[int, dict[Fault, tuple[Span, ...]]]
-Floats = NDArray[np.float64]
 
-_NARROWEST_CELL, _FEWEST_PAST_CELLS = 16, 8
-# What lasts longer is plain in the bins.
-_LONGEST_SHARE, _MOST_SAMPLES = 7 / BINS, 1 << 20
-_CONTEXT = 128
-_SHORTEST_HOLD, _SHORTEST_NOISE, _WIDEST_SPIKE = 12, 32, 3
+_CONTEXT, _EDGE = 128, 16
+_SHORTEST_NOISE, _WIDEST_SPIKE = 32, 3
 # The negated log of the chance that a channel repeats its value so often by itself.
 _SURPRISE = 30
-# In mean steps, of which normal noise exceeds five once in 15,000 samples.
-_ABRUPT, _TRACE = 8, 4.5
 _NOISIER, _FAR_NOISIER = 2.5, 12
-_MOST_OF_THE_WAY, _SHORTEST_LAPSE, _EDGE = 0.6, 32, 16
 # Of a channel's range: a smaller spike or dropout harms no analysis.
 _SMALLEST_HEIGHT = 0.1
-_MOST_LEADS, _MOST_FALSE_LEADS, _FEW_LEADS = 256, 5, 3
-
-
-class Lead(NamedTuple):
-    """Samples in which a row stands out, the rows most likely to share a real event, and the row's usual levels."""
-
-    row: int
-    start: int
-    stop: int
-    strength: float
-    witnesses: tuple[int, ...]
-    lowest: float
-    highest: float
-    extent: float
-
-
-def find_leads(cells: Cells, rows: NDArray[np.intp], past: int | None = None) -> tuple[Lead, ...]:
-    """Among the varying `rows`; for each, the strongest first. Healthy channels seldom give any.
-
-    In a stream, the first `past` cells show what is usual, and no lead is too long.
-    """
-    if len(rows) < 3 or cells.widths.max() < _NARROWEST_CELL or (past is not None and past < _FEWEST_PAST_CELLS):
-        return ()
-    longest = _MOST_SAMPLES if past else max(_LONGEST_SHARE * cells.edges[-1], 4 * cells.widths.max())
-    table = cells.table
-    chosen = rows if len(rows) < len(table.finite) else slice(None)
-    steps = table.steps[chosen]
-    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        digit = np.fmin.reduce(table.travel[chosen] / table.changes[chosen], axis=1, keepdims=True)
-        step, leap = table.travel[chosen] / steps, table.leap[chosen]
-        unrest = _unrest(step, leap, digit, cells.widths, past)
-        sudden = np.fmax(_crest(step, leap, digit, steps), _sag(table, chosen, digit))
-        strength = np.fmax(_lone(unrest), _lone(sudden))
-        repeats = steps - table.changes[chosen]
-        if repeats.max() >= _SHORTEST_HOLD / 2:
-            # A real burst may be strong, but it is never still.
-            strength = np.fmax(strength, 100 * _stillness(repeats, steps, past))
-        places, longest = np.flatnonzero(strength.any(1)).tolist(), min(longest, _MOST_SAMPLES)
-        return tuple(lead for place in places for lead in _leads(cells, rows, place, strength, unrest, longest))
-
-
-def _usual(values: Floats) -> Floats:
-    """The upper quartile of each row, from a sample of its cells, as a column."""
-    sample = np.sort(np.fmax(values[:, :: max(1, values.shape[1] // 32)], 0), axis=1)
-    return sample[:, 3 * sample.shape[1] // 4, None]
-
-
-def _unrest(step: Floats, leap: Floats, digit: Floats, widths: NDArray[np.int64], past: int | None) -> Floats:
-    """How far the mean or the largest step exceeds the usual one; chance stays below 1, and so does a single digit."""
-    usual_step, usual_leap = np.fmax(_usual(step[:, :past]), digit / 2), np.fmax(_usual(leap[:, :past]), 2 * digit)
-    return np.fmax((step / usual_step - 1) / (0.2 + 5 / np.sqrt(widths)), leap / usual_leap - 1)
-
-
-def _crest(step: Floats, leap: Floats, digit: Floats, steps: Floats) -> Floats:
-    """As `_unrest`, but against the steps around the leap, which shows a spike while the whole array is restless."""
-    nearby = np.fmax(step - 2 * leap / steps, digit)
-    nearby[:, 1:-1] = np.fmax(nearby[:, 1:-1], np.minimum(step[:, :-2], step[:, 2:]))
-    return (leap / nearby - _TRACE) / (1.25 * _ABRUPT - _TRACE)
-
-
-def _sag(table: CellTable, rows: NDArray[np.intp] | slice, digit: Floats) -> Floats:
-    """Above 1 where a signal that kept clear of zero leaps most of the way to it, which noise may hide in the steps."""
-    counts = table.finite[rows]
-    least = _MOST_OF_THE_WAY * np.abs(table.total[rows]) / np.where(counts >= 2 * _SHORTEST_LAPSE, counts, np.nan)
-    clearance, leap = np.maximum(-table.negated_low[rows], -table.high[rows]), table.leap[rows]
-    sag, before, after = np.zeros_like(least), np.s_[:, :-1], np.s_[:, 1:]
-    for here, beside in ((after, before), (before, after)):
-        fall = np.minimum(clearance[beside] - clearance[here], leap[here])
-        sag[here] += 2 * ((fall > np.maximum(least[beside], 2.5 * digit)) & (clearance[beside] > 0))
-    return sag
-
-
-def _lone(unrest: Floats) -> Floats:
-    """The unrest that is far above that of the adjacent rows and of most others, and zero elsewhere."""
-    lone = np.zeros_like(unrest)
-    columns = np.flatnonzero((unrest > 1).any(0))
-    if not len(columns):
-        return lone
-    busy = np.nan_to_num(unrest[:, columns], posinf=0)
-    padded = np.pad(busy, ((1, 1), (0, 0)))
-    rivals = np.maximum(np.maximum(padded[:-2], padded[2:]), np.sort(busy, axis=0)[(len(busy) - 1) * 3 // 4])
-    lone[:, columns] = busy * (busy > np.maximum(1, 3 * rivals))
-    return lone
-
-
-def _stillness(repeats: Floats, steps: Floats, past: int | None) -> Floats:
-    """Above 1 where a channel repeats far more samples than it usually does, while most do not; zero elsewhere."""
-    expected = _usual((repeats / steps)[:, :past]) * steps
-    variance = expected * (1 - expected / steps)
-    # A coarse signal repeats more wherever it is level, which scatters far beyond chance.
-    stillness = (repeats - expected) / (_SHORTEST_HOLD / 2 + 4 * np.sqrt(variance) + variance * expected / steps)
-    still = stillness > 1
-    return np.where(still & (2 * still.sum(0) <= len(still)), stillness, 0)
-
-
-def _leads(
-    cells: Cells, rows: NDArray[np.intp], place: int, strength: Floats, unrest: Floats, longest: float
-) -> Iterator[Lead]:
-    table, row = cells.table, int(rows[place])
-    means = table.total[row] / table.finite[row]
-    stretches = joined(runs(strength[place] > 0), pause=1)
-    # A dropout that keeps its noise stands out only at its two ends.
-    for (first, left), (right, last) in zip(stretches[:-1].tolist(), stretches[1:].tolist(), strict=True):
-        if np.abs(means[left:right]).max() < 0.5 * min(abs(means[max(first - 1, 0)]), abs(means[last % len(means)])):
-            stretches = np.concatenate([stretches, [[first, last]]])
-    stretches = joined(stretches)
-    stretches = stretches[np.diff(cells.edges[stretches])[:, 0] <= longest]
-    if not len(stretches):
-        return
-    high, low = table.high[row], -table.negated_low[row]
-    extent = float(_usual(np.abs(np.fmax(high - np.nanmin(means), np.nanmax(means) - low))[None])[0, 0])
-    adjacent = {other for other in (place - 2, place - 1, place + 1, place + 2) if 0 <= other < len(rows)}
-    ranked = sorted((-float(strength[place, first:stop].max()), first, stop) for first, stop in stretches.tolist())
-    for weakness, first, stop in ranked[:_MOST_LEADS]:
-        busiest = np.argsort(-np.fmax.reduce(unrest[:, first:stop], axis=1))[:4].tolist()
-        witnesses = tuple(rows[sorted((adjacent | set(busiest)) - {place})].tolist())
-        start, end = cells.edges[[first, stop]].tolist()
-        yield Lead(row, start, end, -weakness, witnesses, low.min(), high.max(), extent)
+_MOST_FALSE_LEADS, _FEW_LEADS = 5, 3
 
 
 def follow(leads: Iterable[Lead], excerpt: Excerpt, flagged: Container[int] = ()) -> BriefFaults:
@@ -207,7 +81,7 @@ def _bridged(trace: Floats) -> Floats:
 def _sides(steps: Floats, start: int, stop: int) -> list[Floats]:
     """The steps before and after the samples from `start` to `stop`, on each side that has enough."""
     sides = steps[max(0, start - 1 - _CONTEXT) : max(0, start - 1)], steps[stop : stop + _CONTEXT]
-    return [side for side in sides if len(side) >= _SHORTEST_HOLD]
+    return [side for side in sides if len(side) >= SHORTEST_HOLD]
 
 
 def _usual_step(steps: Floats, start: int, stop: int) -> float:
@@ -218,14 +92,14 @@ def _usual_step(steps: Floats, start: int, stop: int) -> float:
 def _holds(trace: Floats, lead: Lead) -> Iterator[tuple[Fault, Span]]:
     steps = np.abs(np.diff(trace))
     holds = runs(steps == 0)
-    holds = holds[holds[:, 1] - holds[:, 0] >= _SHORTEST_HOLD]
+    holds = holds[holds[:, 1] - holds[:, 0] >= SHORTEST_HOLD]
     for start, last in holds[np.argsort(holds[:, 0] - holds[:, 1])[:8]].tolist():
         sides, level = _sides(steps, start, last + 1), trace[start]
         chance = max(((np.count_nonzero(side == 0) + 1) / (len(side) + 1) for side in sides), default=1)
         # A coarse signal's repeats come in runs, and so prove less.
         if -(last - start) * np.log(chance) < _SURPRISE * (1 if chance < 0.3 else 4):
             continue
-        if start and steps[start - 1] > _TRACE * _usual_step(steps, start, last + 1):
+        if start and steps[start - 1] > TRACE * _usual_step(steps, start, last + 1):
             yield Fault.DROPOUT if abs(level) < abs(trace[start - 1]) else Fault.STUCK, (start, last + 1)
         elif lead.lowest < level < lead.highest:
             # A signal that settles gently on its floor or its rail is not stuck.
@@ -271,7 +145,7 @@ def _excursions(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
     largest = steps.max()
     if largest < _SMALLEST_HEIGHT / _WIDEST_SPIKE * extent or not len(small := steps[steps < 0.3 * largest]):
         return []
-    threshold = max(_ABRUPT * small.sum() / max(1, np.count_nonzero(small)), 0.15 * largest)
+    threshold = max(ABRUPT * small.sum() / max(1, np.count_nonzero(small)), 0.15 * largest)
     leaps = joined(runs(steps > threshold), pause=_WIDEST_SPIKE - 1)[:16].tolist()
     found = []
     for (before, arrived), following in zip(leaps, [*leaps[1:], None], strict=False):
@@ -295,7 +169,7 @@ def _lapse(trace: Floats, extent: float) -> list[tuple[Fault, Span]]:
         return []
     shares = trace / level
     start, stop = _best_stretch(0.5 - shares)
-    if stop - start < _SHORTEST_LAPSE or min(start, len(trace) - stop) < _CONTEXT:
+    if stop - start < SHORTEST_LAPSE or min(start, len(trace) - stop) < _CONTEXT:
         return []
     # An oscillation or a crash is level neither within nor beside its dip.
     within, before, after = (
@@ -312,21 +186,21 @@ def _stays(trace: Floats, steps: Floats, before: int, after: int, extent: float)
         return False
     usual, height = _usual_step(steps, before + 1, after), abs(trace[after] - trace[before])
     change = abs(trace[-16:].mean() - trace[after : after + 16].mean())
-    return bool(height > max(2.5 * _ABRUPT * usual, _SMALLEST_HEIGHT * extent) and change < 2 * usual + 0.02 * height)
+    return bool(height > max(2.5 * ABRUPT * usual, _SMALLEST_HEIGHT * extent) and change < 2 * usual + 0.02 * height)
 
 
 def _returns(trace: Floats, steps: Floats, before: int, after: int, extent: float) -> bool:
     """Whether the samples between these two lie far from both, and the signal goes on as it was."""
     usual = _usual_step(steps, before + 1, after)
     height = np.abs(trace[before + 1 : after] - trace[before]).max()
-    is_large = height > max(_ABRUPT * usual, _SMALLEST_HEIGHT * extent)
+    is_large = height > max(ABRUPT * usual, _SMALLEST_HEIGHT * extent)
     if after - before - 1 > _WIDEST_SPIKE:
         return bool(is_large)
     # An oscillation moves on meanwhile.
     shift = (np.abs(later := trace[after : after + 4] - trace[before]) - usual * np.arange(len(later))).max()
     # Counting noise has a long tail of its own.
     tail = np.sort(np.concatenate([np.zeros(4), *_sides(steps, before + 1, after)]))[-4]
-    return bool(is_large and height > 3.5 * tail and shift < _TRACE * usual + 0.03 * height)
+    return bool(is_large and height > 3.5 * tail and shift < TRACE * usual + 0.03 * height)
 
 
 def _is_noisier(trace: Floats, witness: Floats, span: Span) -> bool:
@@ -348,4 +222,4 @@ def _leaps_too(witness: Floats, span: Span) -> bool:
     shift = abs(witness[max(0, start - 16) : start].mean() - witness[start : start + 16].mean())
     levels = witness[: len(witness) // 16 * 16].reshape(-1, 16).mean(1)
     usual, usual_shift = _usual_step(steps, start, stop), np.sort(np.abs(np.diff(levels)))[len(levels) * 2 // 3 - 1]
-    return bool(at_the_edges > _TRACE * usual or shift > max(1.5 * usual, 3 * usual_shift))
+    return bool(at_the_edges > TRACE * usual or shift > max(1.5 * usual, 3 * usual_shift))

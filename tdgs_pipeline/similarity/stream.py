@@ -10,9 +10,10 @@ from tdgs_pipeline.core.shot import ArraySamples, Forgotten
 from tdgs_pipeline.core.verdict import Fault
 from tdgs_pipeline.similarity import quiet
 from tdgs_pipeline.similarity.blanks import blank_spans
-from tdgs_pipeline.similarity.brief import BriefFaults, find_leads, follow
+from tdgs_pipeline.similarity.brief import BriefFaults, follow
 from tdgs_pipeline.similarity.cells import BINS, PROBES, Cells, probe_instants
 from tdgs_pipeline.similarity.coarsening import coarsened, squeezed
+from tdgs_pipeline.similarity.leads import find_leads
 from tdgs_pipeline.similarity.scan import even_bins, scan
 from tdgs_pipeline.similarity.survey import Survey, summarise
 

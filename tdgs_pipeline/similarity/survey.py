@@ -12,8 +12,9 @@ from tdgs_pipeline.core.shot import Shot
 from tdgs_pipeline.core.timebase import TimeBase, UniformTime, times_at
 from tdgs_pipeline.similarity import quiet
 from tdgs_pipeline.similarity.blanks import blank_spans
-from tdgs_pipeline.similarity.brief import BriefFaults, Lead, find_leads, follow
+from tdgs_pipeline.similarity.brief import BriefFaults, follow
 from tdgs_pipeline.similarity.cells import BINS, Cells, Digest, probe_instants
+from tdgs_pipeline.similarity.leads import Lead, find_leads
 from tdgs_pipeline.similarity.scan import divided, even_bins, scan
 
 # Shares of the record. A stray NaN is no fault, nor is a record that starts late or ends early.
