@@ -16,10 +16,11 @@ from tdgs_pipeline.campaign.folder import Folder
 from tdgs_pipeline.campaign.ledger import Ledger
 from tdgs_pipeline.core.atomic import replacing, reporting_failure
 from tdgs_pipeline.core.errors import OutputError
-from tdgs_pipeline.core.findings import Interval, time_text
+from tdgs_pipeline.core.findings import Interval
 from tdgs_pipeline.core.reading import Reading
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.spreadsheet import escape_cell
+from tdgs_pipeline.core.timebase import time_text
 from tdgs_pipeline.reading.inputs import digest
 
 HEADER = b"file,shot,array,number,channel,verdict,score,fault,intervals,basis,model,settings\r\n"
@@ -124,7 +125,8 @@ def _describe_settings(result: Result, provenance: Mapping[str, Any]) -> str:
     reading = {key: value for key, value in provenance["reading"].items() if value != _DEFAULT_READING.get(key)}
     words = [f"degree={result.operating_point.degree:g}", f"cut={result.operating_point.cut:g}"]
     if window := reading.pop("window_s", None):
-        words.append("window=" + ":".join("" if end is None else time_text(end) for end in window))
+        ends = ("" if end is None else end if isinstance(end, str) else time_text(end) for end in window)
+        words.append("window=" + ":".join(ends))
     if reading:
         words.append(f"reading={digest(reading)[:6]}")
     return " ".join(words + ["alone"] * provenance.get("alone", True))

@@ -14,7 +14,7 @@ from tdgs_pipeline.core.errors import TdgsWarning
 from tdgs_pipeline.core.findings import Finding
 from tdgs_pipeline.core.result import Result
 from tdgs_pipeline.core.settings import OperatingPoint
-from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.shot import Shot, window_ends
 from tdgs_pipeline.core.threads import one_numpy_thread
 from tdgs_pipeline.core.verdict import Verdict
 from tdgs_pipeline.judging import Ruling, reason_not_to_compare, rule_on
@@ -59,7 +59,7 @@ def clean(
     """
     shot = as_shot(signals, axis_order)
     if window is not None:
-        shot = shot.within(*window)
+        shot = shot.within(*window_ends(window))
     return clean_with_each(shot, [as_model(model)], rule=rule, degree=degree, device=device)[0]
 
 

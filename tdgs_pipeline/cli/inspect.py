@@ -97,7 +97,7 @@ def _lines(inspection: "Inspection") -> Iterator[str]:
 
 
 def _array_lines(array: "ArraySummary") -> Iterator[str]:
-    from tdgs_pipeline.core.shot import extent_text
+    from tdgs_pipeline.core.timebase import extent_text
 
     yield f"  {array.array}  (shot {array.shot})"
     yield f"    samples   {len(array.channels)} channels x {array.samples:,}, stored as {array.layout}"

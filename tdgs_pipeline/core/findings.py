@@ -1,6 +1,5 @@
 """What is wrong with a channel and when, and what has changed since earlier shots."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -85,14 +84,3 @@ def union(findings: tuple[Finding, ...]) -> tuple[tuple[Span, ...], tuple[Interv
     last_s = {stop: last for (_, stop), (_, last) in pairs}
     spans = merged(span for span, _ in pairs)
     return spans, tuple((first_s[start], last_s[stop]) for start, stop in spans)
-
-
-def time_text(seconds: float, step_s: float = 0.0) -> str:
-    """A time with the digits that tell it from samples `step_s` away; without a step, to a nanosecond or better."""
-    if not math.isfinite(seconds):
-        return str(seconds)
-    magnitude = math.floor(math.log10(abs(seconds) or 1))
-    decimals = 1 - math.floor(math.log10(step_s * 1.001)) if step_s > 0 else max(9, 9 - magnitude)
-    # A double holds no more than 16 digits.
-    text = np.format_float_positional(seconds, precision=max(0, min(decimals, 15 - magnitude)), trim="-")
-    return "0" if text == "-0" else text

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.errors import InputError
-from tdgs_pipeline.core.findings import Event, Finding, Interval, Span, time_text, union
+from tdgs_pipeline.core.findings import Event, Finding, Interval, Span, union
 from tdgs_pipeline.core.frames import result_dataset, verdict_frame
 from tdgs_pipeline.core.settings import OperatingPoint
 from tdgs_pipeline.core.shot import Shot
+from tdgs_pipeline.core.timebase import time_text
 from tdgs_pipeline.core.verdict import Fault, Verdict
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tdgs_pipeline.core.errors import InputError, UsageError
-from tdgs_pipeline.core.timebase import StoredTime, TimeBase, UniformTime
+from tdgs_pipeline.core.timebase import StoredTime, TimeBase, UniformTime, extent_text
 
 MAX_CHANNELS = 8192
 BLOCK_SAMPLES = 1 << 22
@@ -186,14 +186,6 @@ def window_ends(window: Any) -> tuple[float | None, float | None]:
             f"`window=` takes two times, either of which may be None, such as (0.1, 0.5), but not {given}."
         )
     return first, last
-
-
-def extent_text(first_s: float, last_s: float, samples: int) -> str:
-    """`0.1 to 0.5 s`, with the digits that tell so many samples apart."""
-    from tdgs_pipeline.core.findings import time_text  # not at the top, as that module imports this one
-
-    step_s = (last_s - first_s) / max(1, samples - 1)
-    return f"{time_text(first_s, step_s)} to {time_text(last_s, step_s)} s"
 
 
 def count_before(time: TimeBase, length: int, time_s: float) -> int:

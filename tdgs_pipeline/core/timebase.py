@@ -1,5 +1,6 @@
 """The time of each sample, read on demand."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -43,3 +44,20 @@ def times_at(time: TimeBase, indices: NDArray[np.int64]) -> NDArray[np.float64]:
         near = indices[first:stop]
         times[first:stop], first = time.read(int(near[0]), int(near[-1]) + 1)[near - near[0]], stop
     return times
+
+
+def time_text(seconds: float, step_s: float = 0.0) -> str:
+    """A time with the digits that tell it from samples `step_s` away; without a step, to a nanosecond or better."""
+    if not math.isfinite(seconds):
+        return str(seconds)
+    magnitude = math.floor(math.log10(abs(seconds) or 1))
+    decimals = 1 - math.floor(math.log10(step_s * 1.001)) if step_s > 0 else max(9, 9 - magnitude)
+    # A double holds no more than 16 digits.
+    text = np.format_float_positional(seconds, precision=max(0, min(decimals, 15 - magnitude)), trim="-")
+    return "0" if text == "-0" else text
+
+
+def extent_text(first_s: float, last_s: float, samples: int) -> str:
+    """`0.1 to 0.5 s`, with the digits that tell so many samples apart."""
+    step_s = (last_s - first_s) / max(1, samples - 1)
+    return f"{time_text(first_s, step_s)} to {time_text(last_s, step_s)} s"

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from tdgs_pipeline.core.reading import Reading, WindowEnd
-from tdgs_pipeline.core.shot import extent_text
 from tdgs_pipeline.core.spreadsheet import plain_id
+from tdgs_pipeline.core.timebase import extent_text
 from tdgs_pipeline.core.words import as_text, folded
 from tdgs_pipeline.reading.alignment import Window
 from tdgs_pipeline.reading.clock import Clocks

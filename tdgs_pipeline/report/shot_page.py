@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdgs_pipeline.core.checksums import channel_checksums
-from tdgs_pipeline.core.findings import Interval, time_text
+from tdgs_pipeline.core.findings import Interval
 from tdgs_pipeline.core.result import Result
+from tdgs_pipeline.core.timebase import time_text
 from tdgs_pipeline.report.close_ups import close_ups
 from tdgs_pipeline.report.envelope import Envelope, envelope
 from tdgs_pipeline.report.page import relative_link, review_terms, write_page

@@ -190,3 +190,18 @@ def test_an_entry_of_the_machine_file_that_no_input_has_is_an_error(tdgs_command
 
 def test_the_bundled_model_has_a_name(tdgs_command, shots):
     assert tdgs_command("clean", shots, "--model", "bundled").out == tdgs_command("clean", shots).out != ""
+
+
+@pytest.mark.parametrize("end", ["/meta/DownTime", "{table}[t_end [ms]]"])
+def test_each_shots_own_window_reaches_every_output(tdgs_command, shots, out, tmp_path, csv_rows, end):
+    table = tmp_path / "ends.csv"
+    table.write_text("shot,t_end [ms]\n" + "".join(f"{100 + at},{300.5 + 10 * at}\n" for at in range(4)))
+    for at, path in enumerate(sorted(shots.iterdir())):
+        with h5py.File(path, "a") as file:
+            file["meta/DownTime"] = 0.3005 + 0.01 * at
+    window = f":{end.format(table=table)} - 30 ms"
+    assert tdgs_command("clean", shots, "--window", window, "--out", out, "--write", "masked", "--report").status == 0
+    assert [tdgs.read_result(path).span for path in sorted(out.glob("results/*"))] == [
+        (0, 171 + 10 * at) for at in range(4)
+    ]
+    assert f"window={window}" in csv_rows()[0]["settings"]

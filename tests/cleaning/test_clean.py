@@ -198,3 +198,9 @@ def test_spikes_amid_a_mode_that_all_channels_see_are_each_masked():
     result = tdgs.clean(signals)
     assert np.flatnonzero(result.incorrect).tolist() == [4]
     assert result.spans[4] == tuple((at, at + 1) for at in spikes)
+
+
+@pytest.mark.parametrize("window", ["1:2", (1,)])
+def test_a_window_that_is_not_two_times_is_a_wrong_call(window):
+    with pytest.raises(tdgs.UsageError, match="takes two times"):
+        tdgs.clean(np.zeros((4, 100)), window=window)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdgs_pipeline import Fault, Verdict
-from tdgs_pipeline.core.findings import time_text
+from tdgs_pipeline.core.timebase import time_text
 from tests.handmade import mixed_signals, result_of, shot_of
 
 
