@@ -1,4 +1,5 @@
 import errno
+import signal
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
@@ -47,3 +48,11 @@ def hdf5_without_locks(request, monkeypatch):
         opened(file, name, mode, *args, locking=locking, **options)
 
     monkeypatch.setattr(h5py.File, "__init__", without_flock)
+
+
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell starts its background jobs with SIGINT ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler

@@ -3,14 +3,14 @@
 import numpy as np
 
 from tdgs_pipeline.cleaning.closeup import Flags
-from tdgs_pipeline.cleaning.inquiry import LONGEST_SPIKE, Inquiry
+from tdgs_pipeline.cleaning.inquiry import LONGEST_SPIKE, Inquiry, overlaps
 from tdgs_pipeline.cleaning.suspicion import NOWHERE
 from tdgs_pipeline.cleaning.trends import Fit
 from tdgs_pipeline.core.excerpt import Spans
 
 # A root mean square, in the channel's size; and a multiple of the usual step.
 _CLOSE_FIT, _SHARP_STEP = 0.025, 8
-_MOST_STEPS = 6
+_MOST_STEPS, _LASTING = 6, 6
 
 
 def passing_gain(inquiry: Inquiry, usable: Flags, cancel: bool) -> Spans:
@@ -18,12 +18,14 @@ def passing_gain(inquiry: Inquiry, usable: Flags, cancel: bool) -> Spans:
     jumps, outline, means = inquiry.jumps, inquiry.outline, inquiry.closeup.means
     if not 0 < len(jumps) <= _MOST_STEPS:
         return NOWHERE
-    for other in _faint_edges(inquiry) if len(jumps) == 1 else [max(jumps)]:
-        edges = np.sort([min(jumps), other])
+    pairs = [np.sort([min(jumps), other]) for other in (_faint_edges(inquiry) if len(jumps) == 1 else [max(jumps)])]
+    pairs = [edges for edges in pairs if not overlaps(edges[:, None] + np.array([-2, 2]), inquiry.so_far).any()]
+    for edges in pairs:
         if not cancel and _have_one_factor(inquiry, edges):
             return edges[None]
-    if len(jumps) != 2:
+    if len(jumps) != 2 or not pairs:
         return NOWHERE
+    (edges,) = pairs
     first, second = map(outline.unit_step, edges.tolist())
     usable = usable & ~outline.bins_of(edges[:, None] + np.array([-1, 1]))
     scaled, shifted = (Fit(means, usable, shapes).misfit for shapes in ([(first - second) * means[0]], [first, second]))
@@ -47,6 +49,8 @@ def _have_one_factor(inquiry: Inquiry, edges: Spans) -> bool:
     after = inquiry.closeup.columns.searchsorted(edges).clip(1, len(values) - 1)
     sizes = steps.unexplained[after - 1]
     entering, leaving = sizes[0] / (values[after[0]] - sizes[0]), -sizes[1] / values[after[1]]
-    is_sharp = (np.abs(sizes) > _SHARP_STEP * steps.usual[after - 1]).all()
     # Any fall to zero has the same factor at both edges, whatever level the channel returns to.
-    return bool(is_sharp and abs(entering - leaving) < 0.06 * abs(entering) and abs(1 + entering) > 0.15)
+    if not (abs(entering - leaving) < 0.06 * abs(entering) and abs(1 + entering) > 0.15):
+        return False
+    is_sharp = (np.abs(sizes) > _SHARP_STEP * steps.usual[after - 1]).all()
+    return bool(is_sharp and all(steps.lasts(place, _LASTING) for place in (after - 1).tolist()))

@@ -5,13 +5,7 @@ import pytest
 
 from tdgs_pipeline.core.interrupts import holding_interrupts, interruptible
 
-
-@pytest.fixture(autouse=True)
-def _ctrl_c_raises():
-    """A shell starts its background jobs with SIGINT ignored."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+pytestmark = pytest.mark.usefixtures("ctrl_c_raises")
 
 
 def ctrl_c():

@@ -63,6 +63,7 @@ def test_an_input_that_changes_while_it_is_read_fails(inputs):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_at_the_moment_of_a_fork_is_not_lost(inputs):
     signals = [signal.SIGINT]
     os.register_at_fork(after_in_parent=lambda: signals and signal.raise_signal(signals.pop()))
