@@ -129,7 +129,7 @@ def _is_gain(inquiry: Inquiry, column: int, usable: Flags) -> bool:
 
 
 def _takes_passing_gain(inquiry: Inquiry, usable: Flags, leaps: list[int]) -> bool:
-    cancel = len(inquiry.jumps) == 2 and _offset_spans(inquiry, leaps)[-1, 1] < inquiry.length
+    cancel = len(inquiry.jumps) > 1 and _offset_spans(inquiry, leaps)[-1, 1] < inquiry.length
     if len(spans := passing_gain(inquiry, usable, cancel)):
         inquiry.take_up(Suspicion(Fault.GAIN, spans))
         inquiry.add(Fault.GAIN, spans)

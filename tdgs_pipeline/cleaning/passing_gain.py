@@ -14,7 +14,7 @@ _MOST_STEPS, _LASTING = 6, 6
 
 
 def passing_gain(inquiry: Inquiry, usable: Flags, cancel: bool) -> Spans:
-    """Its span, if it explains the inquiry's jumps. Two that `cancel` are likelier to be just that."""
+    """Its span, if it explains the inquiry's jumps. Those that `cancel` are likelier to be just that."""
     jumps, outline, means = inquiry.jumps, inquiry.outline, inquiry.closeup.means
     if not 0 < len(jumps) <= _MOST_STEPS:
         return NOWHERE
@@ -49,8 +49,8 @@ def _have_one_factor(inquiry: Inquiry, edges: Spans) -> bool:
     after = inquiry.closeup.columns.searchsorted(edges).clip(1, len(values) - 1)
     sizes = steps.unexplained[after - 1]
     entering, leaving = sizes[0] / (values[after[0]] - sizes[0]), -sizes[1] / values[after[1]]
-    # Any fall to zero has the same factor at both edges, whatever level the channel returns to.
-    if not (abs(entering - leaving) < 0.06 * abs(entering) and abs(1 + entering) > 0.15):
+    # The two are alike for any fall to zero, and for any fringes that are lost and regained on a high level.
+    if not (abs(entering - leaving) < 0.06 * abs(entering) and abs(1 + entering) > 0.15 and abs(entering) > 0.25):
         return False
     is_sharp = (np.abs(sizes) > _SHARP_STEP * steps.usual[after - 1]).all()
     return bool(is_sharp and all(steps.lasts(place, _LASTING) for place in (after - 1).tolist()))

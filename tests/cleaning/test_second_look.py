@@ -119,6 +119,15 @@ def test_two_jumps_that_leave_an_offset_are_no_passing_gain():
     ]
 
 
+@pytest.mark.parametrize(("level", "sizes"), [(40, (1, 1, -1)), (40, (1, -1, 1, -1)), (2, (1, 1, -1, -1))])
+def test_fringes_that_are_lost_and_regained_are_no_passing_gain(level, sizes):
+    signals, steps = profile(samples=3000) + level, (1800, 1830, 1860, 1890)[: len(sizes)]
+    for at, size in zip(steps, sizes, strict=True):
+        signals[ROW, at:] += size
+    (finding,) = findings_of(signals, Fault.JUMP, [(1800, 3000)])
+    assert (finding.fault, finding.steps) == (Fault.JUMP, steps)
+
+
 def test_the_wrong_side_of_a_change_of_gain_is_the_one_unlike_the_adjacent_rows():
     signals = profile(samples=3000)
     signals[ROW, :1500] *= 3
