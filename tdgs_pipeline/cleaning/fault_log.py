@@ -34,11 +34,13 @@ class FaultLog:
     def show(self, found: Mapping[Fault, Sequence[Span]], settled: int) -> None:
         """Add the faults of a block. No later one will find any before the sample `settled`."""
         # A fault that was cut short by the end of a block is now seen whole, and may prove another kind.
-        seen = np.array([span for fault in found if fault is not Fault.GAP for span in found[fault]]).reshape(-1, 2)
+        renamed = np.array([span for fault in found if fault is not Fault.GAP for span in found[fault]]).reshape(-1, 2)
         for fault in {**self.shown, **found}:
             spans = self.shown.get(fault, NOWHERE)
             if fault is not Fault.GAP:
-                spans = spans[~((seen[:, :1] - FEWEST_SAMPLES <= spans[:, 0]) & (spans[:, 0] < seen[:, 1:])).any(0)]
+                spans = spans[
+                    ~((renamed[:, :1] - FEWEST_SAMPLES <= spans[:, 0]) & (spans[:, 0] < renamed[:, 1:])).any(0)
+                ]
             spans = np.concatenate([spans, np.array(found.get(fault, NOWHERE), dtype=np.int64)])
             self.shown[fault] = coarsened(joined(spans), settled)
         self.shown = {fault: spans for fault, spans in self.shown.items() if len(spans)}

@@ -34,12 +34,12 @@ def worth_reading(inquiry: Inquiry) -> Spans:
     if inquiry.length <= READ_WHOLE:
         return inquiry.whole
     outline, leaping, holding = inquiry.outline, _leaping_bins(inquiry), _holding_bins(inquiry)
-    edges, around = _suspected_edges(inquiry), np.array([-LONGEST_SPIKE, LONGEST_SPIKE])
+    edges, margin = _suspected_edges(inquiry), np.array([-LONGEST_SPIKE, LONGEST_SPIKE])
     if outline.bin_width < _WIDE_BIN:
-        wanted = [outline.bounds[holding | leaping] + around, edges]
+        wanted = [outline.bounds[holding | leaping] + margin, edges]
     else:
         searched = np.flatnonzero((leaping | outline.bins_of(edges)) & ~holding).tolist()
-        wanted = [outline.bounds[holding] + around, *(_around_leaps(inquiry, index) for index in searched)]
+        wanted = [outline.bounds[holding] + margin, *(_around_leaps(inquiry, index) for index in searched)]
     return joined(np.concatenate(wanted).clip(0, inquiry.length))
 
 
