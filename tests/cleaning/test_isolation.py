@@ -9,7 +9,7 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tdgs_pipeline as tdgs
-from tdgs_pipeline.core.threads import one_numpy_thread
+from tdgs_pipeline.core.threads import _numpy_pools, one_numpy_thread
 from tdgs_pipeline.similarity.device import full_precision
 
 
@@ -35,12 +35,13 @@ def test_numpy_gets_its_threads_back_after_calls_that_overlap(signals):
     def threads():
         return [pool["num_threads"] for pool in threadpool_info() if pool.get("threading_layer") == "pthreads"]
 
+    _numpy_pools.cache_clear()  # Other tests load SciPy's pool after the first call.
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other_thread:
         before, first, second = threads(), one_numpy_thread(), one_numpy_thread()
         first.__enter__()
         other_thread.submit(second.__enter__).result()
         tdgs.clean(signals)
-        assert min(threads(), default=1) == 1
+        assert threads() == [1] * len(before)
         first.__exit__(None, None, None)
         other_thread.submit(second.__exit__, None, None, None).result()
         assert threads() == before

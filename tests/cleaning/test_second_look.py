@@ -251,11 +251,12 @@ def test_the_edge_of_a_dropout_is_a_jump_only_if_the_level_stays_off(onset, offs
     assert union(findings)[0] == ((900, 3000 if offset else 1500),)
 
 
+@pytest.mark.parametrize("integers", [False, True])
 @pytest.mark.parametrize("fault", [Fault.NOISE, Fault.DROPOUT, Fault.STUCK])
-def test_a_brief_fault_that_the_bins_take_for_spikes_keeps_its_name_and_place(fault):
+def test_a_brief_fault_that_the_bins_take_for_spikes_keeps_its_name_and_place(fault, integers):
     signals, count = profile(samples=200_000), 12
     spans = plant(signals[ROW], fault, 90_000, 90_600)
-    shot = Shot.from_array((signals * 100).astype(np.int16))
+    shot = Shot.from_array((signals * 100).astype(np.int16) if integers else signals)
     kinds, bins = torch.tensor([[9.0 * (kind == Fault.SPIKES) for kind in Fault]]), torch.full((1, 128), -5.0)
     bins[0, 100] = 5
     diagnosis = Diagnosis(lambda _: kinds, lambda _: bins)
