@@ -63,7 +63,8 @@ class Watcher:
         changed = list(filter(None, map(self._input_at, self._changes.paths())))
         for root in self._changes.renew():
             with suppress(InputError, OSError):  # It is gone again, and will be searched when it is back.
-                changed += find_inputs(root, self._reading).inputs
+                found = find_inputs(root, self._reading).inputs
+                changed += [source for source in found if source.stamp() != self._handled.get(source.identity)]
         return changed
 
     def _input_at(self, path: Path) -> Input | None:

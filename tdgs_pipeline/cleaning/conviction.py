@@ -34,7 +34,7 @@ class Conviction:
     def weigh(self, run: Result, new_share: float, excused: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Add a run, which says nothing against the `excused` channels. Gives those that it convicts."""
         scores = np.where(excused, np.nan, run.scores)
-        suspect = run.incorrect & ~excused & (run.reason is None)
+        suspect = suspects(run, excused)
         excess = _log_odds(scores) - _log_odds(1 - run.operating_point.cut)
         self.worst_scores = np.fmax(self.worst_scores, scores)
 
@@ -50,6 +50,10 @@ class Conviction:
         is_doubtful = run.incorrect | (self.doubted & (scores >= _CLEARED))
         self._runs_to_clear = np.where(is_doubtful, _RUNS_TO_CLEAR, (self._runs_to_clear - 1).clip(min=0))
         return suspect & ((self._sudden >= _SUDDEN_NEEDED) | (self._lasting >= _LASTING_NEEDED))
+
+
+def suspects(run: Result, excused: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return run.incorrect & ~excused & (run.reason is None)
 
 
 def _log_odds(chance: ArrayLike) -> NDArray[np.float64]:

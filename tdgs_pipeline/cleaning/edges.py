@@ -85,7 +85,7 @@ def _changes(values: Floats) -> Floats:
     return changes
 
 
-def _bridged(values: Floats) -> Floats:
+def _held(values: Floats) -> Floats:
     """Each absent sample repeats the one before, so that the changes still add up to the level."""
     absent = np.isnan(values)
     if not absent.any():
@@ -133,7 +133,7 @@ def step_place(values: Floats, size: float, earliest: int, latest: int) -> int:
 
     The means on both sides place it roughly. An oscillation blurs that, but can be foretold from the samples before.
     """
-    changes, count = _changes(_bridged(values)), values.shape[1]
+    changes, count = _changes(_held(values)), values.shape[1]
     fitted = slice(None, None, 1 + count // _FITTED_STEPS)
     changes = changes[0] - robust_weights(changes[:, fitted]) @ changes[1:]
     level = np.concatenate([[0], changes.cumsum()])

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.closeup import Closeup, Flags, Floats, Outline, quantile
 from tdgs_pipeline.cleaning.edges import Steps
@@ -68,6 +69,10 @@ class Inquiry:
         """Whether the faults found so far, as coarsely as the classifier sees them, cover most of each."""
         near = joined(self.so_far + np.array([-self.slack, self.slack]))
         return overlaps(spans, near) > 0.65 * (spans[:, 1] - spans[:, 0])
+
+    def touches(self, columns: NDArray[np.int64]) -> Flags:
+        """Whether each lies at a fault found so far."""
+        return overlaps(columns[:, None] + np.array([-2, 2]), self.so_far) > 0
 
     def is_baseline(self, values: Floats | float, fall: float, noise: float = 0.0) -> bool:
         bases = 0, self.closeup.means[0, 0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from tdgs_pipeline.cleaning.closeup import Flags, quantile
 from tdgs_pipeline.cleaning.edges import CLEAR_CHANGE, change_point, step_place
-from tdgs_pipeline.cleaning.inquiry import RESTLESS_KINDS, SLACK, Inquiry, overlaps
+from tdgs_pipeline.cleaning.inquiry import RESTLESS_KINDS, SLACK, Inquiry
 from tdgs_pipeline.cleaning.passing_gain import passing_gain
 from tdgs_pipeline.cleaning.suspicion import LASTING, NOWHERE, Suspicion
 from tdgs_pipeline.cleaning.trends import (
@@ -57,8 +57,9 @@ def find_lasting(inquiry: Inquiry) -> None:
     elif kind == Fault.DRIFT and inquiry.jumps and not _fit(inquiry, usable).strongest_trend(*_DRIFT_BESIDE_JUMPS):
         inquiry.disproved = True
     elif kind != Fault.DRIFT and len(inquiry.jumps) <= _MOST_FITTED:
+        tried = list(inquiry.jumps)
         _find_trends(inquiry, usable)
-        if _takes_passing_gain(inquiry, usable, leaps):
+        if inquiry.jumps != tried and _takes_passing_gain(inquiry, usable, leaps):
             return
     if (kind == Fault.DRIFT and not inquiry.disproved) or (kind == Fault.GAIN and not onset):
         inquiry.add(kind, np.array([[onset if onset < inquiry.length else inquiry.rough[0, 0], inquiry.length]]))
@@ -68,8 +69,7 @@ def find_lasting(inquiry: Inquiry) -> None:
 def _apart(inquiry: Inquiry, leaps: list[int]) -> list[int]:
     """Those that touch no fault found so far."""
     columns = inquiry.closeup.columns[np.array(leaps, dtype=np.intp) + 1]
-    touching = overlaps(columns[:, None] + np.array([-2, 2]), inquiry.so_far)
-    return [leap for leap, touches in zip(leaps, touching, strict=True) if not touches]
+    return [leap for leap, touches in zip(leaps, inquiry.touches(columns), strict=True) if not touches]
 
 
 def _hidden_jumps(inquiry: Inquiry) -> list[int]:

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from tdgs_pipeline.cleaning.clean import judge
-from tdgs_pipeline.cleaning.conviction import Conviction
+from tdgs_pipeline.cleaning.conviction import Conviction, suspects
 from tdgs_pipeline.cleaning.fault_log import FaultLog
 from tdgs_pipeline.core.errors import InputError, UsageError
 from tdgs_pipeline.core.excerpt import joined
@@ -133,7 +133,7 @@ class _Course:
         self._latest = latest = judge(self._shot, survey, [self._model], device="cpu", second_look=False)[0]
         excused = self._excused(survey)
         convicted = self._conviction.weigh(latest, new_share, excused)
-        for row in np.flatnonzero(latest.incorrect & ~excused & (latest.reason is None)).tolist():
+        for row in np.flatnonzero(suspects(latest, excused)).tolist():
             if convicted[row] or (row in self._logs and self._logs[row].diagnosed):
                 self._logs[row].diagnose(latest.findings[row], latest.length)
 

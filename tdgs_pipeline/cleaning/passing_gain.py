@@ -3,7 +3,7 @@
 import numpy as np
 
 from tdgs_pipeline.cleaning.closeup import Flags
-from tdgs_pipeline.cleaning.inquiry import LONGEST_SPIKE, Inquiry, overlaps
+from tdgs_pipeline.cleaning.inquiry import LONGEST_SPIKE, Inquiry
 from tdgs_pipeline.cleaning.suspicion import NOWHERE
 from tdgs_pipeline.cleaning.trends import Fit
 from tdgs_pipeline.core.excerpt import Spans
@@ -19,7 +19,7 @@ def passing_gain(inquiry: Inquiry, usable: Flags, cancel: bool) -> Spans:
     if not 0 < len(jumps) <= _MOST_STEPS:
         return NOWHERE
     pairs = [np.sort([min(jumps), other]) for other in (_faint_edges(inquiry) if len(jumps) == 1 else [max(jumps)])]
-    pairs = [edges for edges in pairs if not overlaps(edges[:, None] + np.array([-2, 2]), inquiry.so_far).any()]
+    pairs = [edges for edges in pairs if not inquiry.touches(edges).any()]
     for edges in pairs:
         if not cancel and _have_one_factor(inquiry, edges):
             return edges[None]

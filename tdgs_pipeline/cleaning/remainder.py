@@ -26,9 +26,10 @@ def judge_remainder(inquiry: Inquiry) -> None:
         inquiry.add(Fault.POLARITY, inquiry.whole)
     elif rest.has_wrong_size:
         gain = inquiry.found.get(Fault.GAIN, NOWHERE)
-        accused = _Stretch.of(inquiry, outline.bins_of(gain) & ~outline.bins_of(outside(gain, (0, inquiry.length))))
+        other_side = outside(gain, (0, inquiry.length))
+        accused = _Stretch.of(inquiry, outline.bins_of(gain) & ~outline.bins_of(other_side))
         is_other_side = accused is not None and accused.is_alike and not accused.has_wrong_size
-        inquiry.replace(Fault.GAIN, outside(gain, (0, inquiry.length)) if is_other_side else inquiry.whole)
+        inquiry.replace(Fault.GAIN, other_side if is_other_side else inquiry.whole)
 
 
 class _Stretch:

@@ -99,11 +99,11 @@ class StoredArray:
                 raise LayoutError(layout.problem)
             record = read_record(self.clocks, layout.channels, layout.options)
             shot = Shot(record.samples, UniformTime(), record.names, layout.shot_id, name, str(file))
-            if not (first := next(filter(None, record.clocks), None)):
+            if not (running := list(filter(None, record.clocks))):
                 if self.reading.window_s:
                     raise LayoutError(f"{name} has no time, so `window_s=` cannot apply.")
                 return Aligned(shot, record, None)
-            window_s = window_of(layout, self.reading, self.clocks, first.unit)
+            window_s = window_of(layout, self.reading, self.clocks, running)
             samples, clock, span, is_mended = on_shared_time(name, record.samples, record.clocks, window_s)
             shot = replace(shot, samples=samples, time=clock.time, window=None if span == (0, clock.length) else span)
             shot = shot.within(*window_s) if self.reading.window_s else shot

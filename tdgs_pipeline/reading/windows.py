@@ -1,6 +1,7 @@
 """The window of one shot, whose ends may be stored in its file or in a table of shots."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,19 +10,18 @@ from tdgs_pipeline.core.spreadsheet import plain_id
 from tdgs_pipeline.core.timebase import extent_text
 from tdgs_pipeline.core.words import as_text, folded
 from tdgs_pipeline.reading.alignment import Window
-from tdgs_pipeline.reading.clock import Clocks
+from tdgs_pipeline.reading.clock import Clock, Clocks
 from tdgs_pipeline.reading.formats.text import number
 from tdgs_pipeline.reading.layout import ArrayLayout
 from tdgs_pipeline.reading.limits import LayoutError
 from tdgs_pipeline.reading.listed_rows import listed_rows
-from tdgs_pipeline.reading.record import read_record
 from tdgs_pipeline.reading.units import names_shots, seconds_per, unit_in_heading
 
 # A time so many times the record's largest is likelier to be in a smaller unit than to be that late.
 _FAR = 10
 
 
-def window_of(array: ArrayLayout, reading: Reading, clocks: Clocks, time_unit: str) -> Window:
+def window_of(array: ArrayLayout, reading: Reading, clocks: Clocks, running: Sequence[Clock]) -> Window:
     """An end without a unit is in that of the array's time, or in a table in seconds. One without a value is open."""
 
     def seconds(stated: float | str | None) -> float | None:
@@ -34,11 +34,11 @@ def window_of(array: ArrayLayout, reading: Reading, clocks: Clocks, time_unit: s
             value, stored_unit = clocks.stated_quantity(end.name, array.channels.home)
         if not math.isfinite(value):
             return None
-        unit = end.unit or stored_unit or ("s" if end.table else time_unit)
+        unit = end.unit or stored_unit or ("s" if end.table else running[0].unit)
         if not (size := seconds_per(unit)):
             raise LayoutError(f"{end.name} is in the unknown unit {unit!r}. {_how_to_state_unit(end)}")
         if not (end.unit or stored_unit):
-            _check_near_record(end, value, unit, value * size, array, clocks)
+            _check_near_record(end, value, unit, value * size, array, running)
         return value * size + end.margin_s
 
     first, last = reading.window_s or (None, None)
@@ -46,10 +46,9 @@ def window_of(array: ArrayLayout, reading: Reading, clocks: Clocks, time_unit: s
 
 
 def _check_near_record(
-    end: WindowEnd, value: float, unit: str, time_s: float, array: ArrayLayout, clocks: Clocks
+    end: WindowEnd, value: float, unit: str, time_s: float, array: ArrayLayout, running: Sequence[Clock]
 ) -> None:
     """Milliseconds that are taken for seconds would leave the window open, and a disruption in it."""
-    running = {clock for clock in read_record(clocks, array.channels, array.options).clocks if clock}
     first_s, last_s = min(clock.first for clock in running), max(clock.last for clock in running)
     if abs(time_s) > _FAR * max(abs(first_s), abs(last_s)):
         covered = extent_text(first_s, last_s, max(clock.length for clock in running))

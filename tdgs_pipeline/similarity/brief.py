@@ -16,6 +16,7 @@ from tdgs_pipeline.similarity.leads import ABRUPT, SHORTEST_HOLD, SHORTEST_LAPSE
 
 BriefFaults = dict[int, dict[Fault, tuple[Span, ...]]]
 
+_RESTLESS = (Fault.NOISE, Fault.PICKUP)
 _CONTEXT, _EDGE = 128, 16
 _SHORTEST_NOISE, _WIDEST_SPIKE = 32, 3
 # The negated log of the chance that a channel repeats its value so often by itself.
@@ -63,7 +64,7 @@ def _examine(lead: Lead, excerpt: Excerpt) -> Iterator[tuple[Fault, Span]]:
         if not found:
             trace = _bridged(read(lead.row))
             for fault, span in _noise(trace) or _excursions(trace, lead.extent) or _lapse(trace, lead.extent):
-                shows = partial(_is_noisier, trace) if fault in (Fault.NOISE, Fault.PICKUP) else _leaps_too
+                shows = partial(_is_noisier, _loudness(trace, span)) if fault in _RESTLESS else _leaps_too
                 if not any(shows(_bridged(read(witness)), span) for witness in lead.witnesses):
                     found.append((fault, span))
     for fault, (start, stop) in found:
@@ -203,9 +204,9 @@ def _returns(trace: Floats, steps: Floats, before: int, after: int, extent: floa
     return bool(is_large and height > 3.5 * tail and shift < TRACE * usual + 0.03 * height)
 
 
-def _is_noisier(trace: Floats, witness: Floats, span: Span) -> bool:
-    """Beyond chance, and by more the louder the `trace` has become."""
-    least = max(1.2 + 4 / np.sqrt(span[1] - span[0]), _loudness(trace, span) ** 0.125)
+def _is_noisier(loudness: float, witness: Floats, span: Span) -> bool:
+    """Beyond chance, and by more the greater the suspect's own `loudness`."""
+    least = max(1.2 + 4 / np.sqrt(span[1] - span[0]), loudness**0.125)
     return bool(_loudness(witness, span) > least)
 
 
